@@ -1,0 +1,1 @@
+"""An AI supercomputer's network on one Linux machine."""
