@@ -1,0 +1,37 @@
+"""What one guest is made of, and what it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mrclab.model.errors import BadInput
+
+MAX_CPUS = 255
+MIN_MEMORY_MIB = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guest:
+    """`root` is the host folder that the guest sees as `/` and cannot change. It needs only `/bin/sh`.
+
+    `workdir` is a path in the guest. `shared`, if given, is the host folder that is mounted there, writable.
+    """
+
+    root: Path
+    command: tuple[str, ...]
+    environment: Mapping[str, str]
+    workdir: Path
+    shared: Path | None
+    cpus: int
+    memory_mib: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.cpus <= MAX_CPUS:
+            raise BadInput(f"the guest cannot have {self.cpus} CPUs; give it from 1 to {MAX_CPUS}")
+        if self.memory_mib < MIN_MEMORY_MIB:
+            raise BadInput(f"the guest cannot boot in {self.memory_mib} MiB; give it at least {MIN_MEMORY_MIB}")
+        for word in self.command:
+            if "\0" in word:
+                raise BadInput(f"the argument {word!r} holds a NUL, which no program can receive; remove it")
+        if self.workdir in (Path("/dev"), Path("/run")) or self.workdir.parts[1:2] in (("proc",), ("sys",)):
+            raise BadInput(f"{self.workdir} cannot be shared, as the guest has its own; run from another folder")

@@ -1,0 +1,57 @@
+"""A guest that mirrors the calling process: the same files, working directory and Python."""
+
+import os
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from mrclab.model.errors import BadInput
+from mrclab.vm.guest import Guest
+from mrclab.vm.launch import launch
+
+ROOT = Path("/")
+# HOME is kept because `pip install --user` lives there, and QEMU may not be allowed to read /root.
+PASSED_VARIABLES = ("HOME", "LANG", "TERM")
+# `ip` and `tc` are in sbin, which Debian leaves off an ordinary user's PATH.
+SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
+
+def run(
+    command: Sequence[str],
+    *,
+    cpus: int = 2,
+    memory_mib: int = 2048,
+    timeout_s: float | None = None,
+    kernel_package: Path | None = None,
+) -> int:
+    """Run `command`, or a shell if it is empty, as root in a guest, on this process's standard streams.
+
+    Returns its exit status, which is 128 + N if signal N ended it. `timeout_s` covers the boot but not the download.
+    """
+    try:
+        workdir = Path.cwd()
+    except FileNotFoundError:
+        raise BadInput("the current directory has been deleted, so it cannot be shared; change to another") from None
+    guest = Guest(
+        root=ROOT,
+        command=tuple(command) or _shell(),
+        environment=_environment(),
+        workdir=workdir,
+        shared=None if workdir == ROOT else workdir,
+        cpus=cpus,
+        memory_mib=memory_mib,
+    )
+    return launch(guest, timeout_s=timeout_s, kernel_package=kernel_package)
+
+
+def _shell() -> tuple[str, ...]:
+    # The user's start-up files could reorder PATH, and take many seconds under emulation.
+    if os.access("/bin/bash", os.X_OK):
+        return ("env", r"PS1=\h:\w\$ ", "/bin/bash", "--norc")
+    return ("/bin/sh",)
+
+
+def _environment() -> dict[str, str]:
+    passed = {k: v for k, v in os.environ.items() if k in PASSED_VARIABLES or k.startswith("MRCLAB_")}
+    path = dict.fromkeys([sysconfig.get_path("scripts"), *os.get_exec_path(), *SYSTEM_PATH])
+    return {"HOME": "/root", "USER": "root", **passed, "PATH": os.pathsep.join(path)}
