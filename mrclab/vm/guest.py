@@ -15,6 +15,7 @@ class Guest:
     """`root` is the host folder that the guest sees as `/` and cannot change. It needs only `/bin/sh`.
 
     `workdir` is a path in the guest. `shared`, if given, is the host folder that is mounted there, writable.
+    `cached` is a folder below it, as a relative path, that is faster because the guest misses the host's changes.
     """
 
     root: Path
@@ -22,6 +23,7 @@ class Guest:
     environment: Mapping[str, str]
     workdir: Path
     shared: Path | None
+    cached: Path | None = None
     cpus: int
     memory_mib: int
 

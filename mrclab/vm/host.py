@@ -1,6 +1,7 @@
 """A guest that mirrors the calling process: the same files, working directory and Python."""
 
 import os
+import sys
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,12 +33,14 @@ def run(
         workdir = Path.cwd()
     except FileNotFoundError:
         raise BadInput("the current directory has been deleted, so it cannot be shared; change to another") from None
+    venv = Path(sys.prefix).resolve()
     guest = Guest(
         root=ROOT,
         command=tuple(command) or _shell(),
         environment=_environment(),
         workdir=workdir,
         shared=None if workdir == ROOT else workdir,
+        cached=venv.relative_to(workdir) if workdir != ROOT and workdir in venv.parents else None,
         cpus=cpus,
         memory_mib=memory_mib,
     )

@@ -21,7 +21,7 @@ def launch(guest: Guest, *, timeout_s: float | None = None, kernel_package: Path
     program = qemu.find_qemu()
     kernel = find_kernel(kernel_package)
     busybox = find_busybox()
-    size = terminal.size()
+    size = terminal.size() if terminal.available() else None
     settings = scripts.settings(guest, [module.stem for module in kernel.modules], size, os.isatty(terminal.STDERR))
     # The guest's output bypasses Python's buffers, and must not overtake what the caller has printed.
     for stream in filter(None, (sys.stdout, sys.stderr)):

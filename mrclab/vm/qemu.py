@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mrclab.model.errors import Unsupported
 from mrclab.vm.guest import Guest
-from mrclab.vm.scripts import PORTS, ROOT_TAG, SHARED_TAG
+from mrclab.vm.scripts import CACHED_TAG, PORTS, ROOT_TAG, SHARED_TAG
 
 PROGRAM = "qemu-system-x86_64"
 SERIAL_LINES = ("console", "terminal")
@@ -86,6 +86,8 @@ def _arguments(guest: Guest, image: Path, fds: Mapping[str, int]) -> list[str]:
     arguments += _export(ROOT_TAG, guest.root, writable=False)
     if guest.shared:
         arguments += _export(SHARED_TAG, guest.shared, writable=True)
+        if guest.cached:
+            arguments += _export(CACHED_TAG, guest.shared / guest.cached, writable=True)
     for name in (*SERIAL_LINES, *PORTS):
         arguments += ["-chardev", f"socket,id={name},fd={fds[name]}"]
     # The terminal is a serial line because QEMU drops a virtio console's output when the reader falls behind.

@@ -93,7 +93,7 @@ class Relay:
                     # On a full close, QEMU would drop the input that it has not yet read.
                     with socket.socket(fileno=os.dup(self._fds["stdin"])) as port:
                         port.shutdown(socket.SHUT_WR)
-            elif (size := os.get_terminal_size(STDOUT)) != self._size:
+            elif (size := terminal.size()) != self._size:
                 os.write(self._fds["control"], f"{size.lines} {size.columns}\n".encode())
                 self._size = size
 

@@ -16,12 +16,14 @@ from mrclab.vm.guest import Guest
 PORTS = ("control", "stdin", "stdout", "stderr")
 ROOT_TAG = "root"
 SHARED_TAG = "shared"
+CACHED_TAG = "cached"
 
 # The root is cached without checks, which Python's imports need to be bearable. The shared folder is not, so that
 # a file edited on the host is seen at once. `noxattr` spares a round trip for each of the overlay's lookups.
 NINE_P = "trans=virtio,version=9p2000.L,msize=512000,noxattr"
 ROOT_OPTIONS = f"ro,{NINE_P},cache=loose"
 SHARED_OPTIONS = f"{NINE_P},cache=mmap"
+CACHED_OPTIONS = f"{NINE_P},cache=loose"
 
 # The kernel's log is the console, and it panics when process 1 exits: that is how a failure here reaches the user.
 BOOT = f"""#!/vm/busybox sh
@@ -72,6 +74,7 @@ hostname mrclab-vm
 ip link set lo up
 mkdir -p "$workdir"
 if [ "$shared" ]; then mount -t 9p -o {SHARED_OPTIONS} {SHARED_TAG} "$workdir"; fi
+if [ "$cached" ]; then mount -t 9p -o {CACHED_OPTIONS} {CACHED_TAG} "$workdir/$cached"; fi
 
 # The ports appear some time after their driver is loaded.
 until [ -e /dev/vport*p{len(PORTS)} ]; do usleep 10000; done
@@ -138,6 +141,7 @@ def settings(guest: Guest, modules: list[str], size: os.terminal_size | None, st
         "modules": " ".join(modules),
         "workdir": str(guest.workdir),
         "shared": "yes" if guest.shared else "",
+        "cached": str(guest.cached) if guest.shared and guest.cached else "",
         "size": f"{size.lines} {size.columns}" if size is not None else "",
         "stderr_on_terminal": "yes" if stderr_on_terminal else "",
     }

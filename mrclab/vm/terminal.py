@@ -20,11 +20,15 @@ def in_background() -> bool:
         return False
 
 
-def size() -> os.terminal_size | None:
-    """The terminal's size, or None unless it is both standard input and standard output and is ours to use."""
-    if os.isatty(STDIN) and os.isatty(STDOUT) and not in_background():
-        return os.get_terminal_size(STDOUT)
-    return None
+def available() -> bool:
+    """Whether standard input and standard output are a terminal that is ours to use."""
+    return os.isatty(STDIN) and os.isatty(STDOUT) and not in_background()
+
+
+def size() -> os.terminal_size:
+    # A new pseudo-terminal is 0 by 0, which busybox's stty refuses.
+    columns, lines = os.get_terminal_size(STDOUT)
+    return os.terminal_size((columns or 80, lines or 24))
 
 
 @contextmanager
