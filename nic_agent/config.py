@@ -1,0 +1,52 @@
+"""What a NIC is told about itself, its peers and its connections. All of it survives a trip through JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Unshaped links have a round trip of microseconds, far below the scheduler's noise. Timers use at least this.
+UNSHAPED_RTT_S = 0.05
+
+
+@dataclass(frozen=True)
+class NicConfig:
+    """One NIC. Each sequence has an entry for each plane."""
+
+    name: str
+    address: str
+    mac: str
+    ports: Sequence[str]
+    gateway_macs: Sequence[str]
+    port_usids: Sequence[int]  # what the leaves call the ports that face this NIC
+    port_rate_bps: float | None  # None: unshaped
+    rtt_s: float  # 0 when unshaped
+    switch_queue_s: float  # the longest wait in one switch port
+    trimming: bool
+    gauge_offsets: Sequence[int] = ()  # where each port's queue gauge lies in the shared counters
+
+    @property
+    def timer_rtt_s(self) -> float:
+        return self.rtt_s or UNSHAPED_RTT_S
+
+
+@dataclass(frozen=True)
+class PeerConfig:
+    """How to reach another NIC."""
+
+    address: str
+    templates: Sequence[str]  # each plane's uSID address of the path over spine 0
+    spines: int  # 0 when both NICs are under one leaf
+    encapsulate: bool = True  # False: no outer header, and the switches hash the EV
+
+
+@dataclass(frozen=True)
+class QpConfig:
+    """Settings of one queue pair."""
+
+    transport: str = "mrc"
+    evs: int = 256  # the size of the EV set; further paths are spares
+    pinned_evs: Sequence[int] = ()  # use these and no others
+    congestion_control: str = "nscc"  # or "fixed"
+    retire_evs: bool = True
+    linear_retries: int = 7
+    exponential_retries: int = 3
+    first_psn: int | None = None  # None: random
