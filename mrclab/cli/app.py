@@ -1,0 +1,64 @@
+"""The table of commands, and the one place where errors become exit statuses."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from mrclab.cli import vm
+from mrclab.cli.options import Name
+from mrclab.model.errors import LabError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+# For commands that end in another command line, whose options are not ours.
+PASS_THROUGH = {"allow_interspersed_args": False}
+
+app.command(context_settings=PASS_THROUGH)(vm.vm)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"mrclab {version('mrclab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    name: Name = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """An AI supercomputer's network on one Linux machine: MRC over a multi-plane SRv6 fabric.
+
+    Start with 'sudo mrclab demo'.
+    """
+    if name is not None:
+        os.environ["MRCLAB_NAME"] = name
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)  # unwinds, so faults are healed and private labs taken down
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup stays in force
+            signal.signal(number, _interrupt)
+    try:
+        app(prog_name="mrclab")
+    except LabError as error:
+        message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
+        print(f"mrclab: {message}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,16 @@
+"""Options that many commands share."""
+
+from typing import Annotated
+
+import typer
+
+Name = Annotated[
+    str | None,
+    typer.Option("--name", metavar="LAB", help="The lab's name.  [default: $MRCLAB_NAME, or mrc]", show_default=False),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the topology; repeatable.")
+]
+Dataplane = Annotated[str, typer.Option(metavar="auto|seg6|bpf", help="What shifts the uSIDs.")]
+TopologyName = Annotated[str, typer.Argument(metavar="[TOPOLOGY]", help="A shipped name, or a YAML file.")]

@@ -1,0 +1,51 @@
+"""Printing. Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "bold": 1, "dim": 2}
+
+
+def print_json(result: Mapping[str, object]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    note(f"warning: {message}")
+
+
+def console(stderr: bool = False) -> "Console":
+    """For live views. Markup is off, so that users' text stays text."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def styled(text: str, style: str) -> str:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return f"\033[{_COLOURS[style]}m{text}\033[0m" if coloured else text
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], align: str = "") -> None:
+    """Plain columns that are never cut or wrapped. `align` has a < or > for each column; the default is <."""
+    lines = [list(headings), *([("" if cell is None else str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = align.ljust(len(widths), "<")
+    for number, line in enumerate(lines):
+        text = "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True))
+        print(text.rstrip() if number else styled(text.rstrip(), "bold"))
+
+
+def bar(share: float, width: int = 20) -> str:
+    eighths = round(min(max(share, 0), 1) * width * 8)
+    return ("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()).ljust(width)

@@ -1,0 +1,91 @@
+"""Files that the lab writes for users: whole or not at all, and owned by whoever ran sudo."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from mrclab.model.errors import BadInput, LabError
+
+
+def give_to_user(file: Path | int) -> None:
+    """Hand something that the lab has just made to the user behind sudo, if there is one."""
+    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
+    if os.geteuid() == 0 and uid.isdecimal() and gid.isdecimal():
+        with suppress(OSError):  # shared folders of virtual machines have no owners to change
+            os.chown(file, int(uid), int(gid), follow_symlinks=isinstance(file, int))
+
+
+def make_folder(path: Path) -> None:
+    try:
+        for folder in reversed([path, *path.parents]):
+            if not folder.is_dir():
+                folder.mkdir()
+                give_to_user(folder)
+    except FileExistsError as error:
+        if not path.is_dir():
+            raise BadInput(f"cannot make the folder {path}: {error.filename} is a file") from None
+    except OSError as error:
+        raise BadInput(f"cannot make the folder {path}: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well, and leaves no trace if it does not."""
+    try:
+        existing = path.stat() if path.exists() else None
+        special = existing is not None and not stat.S_ISREG(existing.st_mode)  # /dev/null, a pipe
+        target = path if special else path.resolve()
+        file = target.open("wb") if special else _nameless_file(target.parent)
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    try:
+        with file:
+            yield file
+            if not special:
+                _publish(file, target, existing)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise LabError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_text(path: Path, text: str, executable: bool = False) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+    if executable and path.is_file():
+        path.chmod(path.stat().st_mode | 0o111)
+
+
+def _nameless_file(folder: Path) -> BinaryIO:
+    """Having no name, it vanishes even after `kill -9`."""
+    try:
+        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    except OSError:  # not every filesystem has them
+        return tempfile.TemporaryFile(dir=folder)
+
+
+def _publish(file: BinaryIO, target: Path, existing: os.stat_result | None) -> None:
+    file.flush()
+    staged = target.with_name(f".mrclab-{os.urandom(6).hex()}")
+    try:
+        try:
+            # Only with a directory descriptor does Python ask the kernel to follow the link in /proc.
+            os.link(f"/proc/self/fd/{file.fileno()}", staged, src_dir_fd=file.fileno())
+        except OSError:
+            file.seek(0)
+            with staged.open("xb") as copy:
+                while block := file.read(1 << 20):
+                    copy.write(block)
+        if existing is None:
+            give_to_user(staged)
+        else:
+            with suppress(OSError):
+                os.chown(staged, existing.st_uid, existing.st_gid, follow_symlinks=False)
+                staged.chmod(stat.S_IMODE(existing.st_mode))
+        staged.replace(target)
+    finally:
+        staged.unlink(missing_ok=True)

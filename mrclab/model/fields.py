@@ -1,0 +1,71 @@
+"""Annotations that tell pydantic how to read a field, without importing it until a file is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mrclab.model.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A field that users write as one scalar, which `parse` turns into its value."""
+
+    parse: Callable[[str], object]
+    description: str
+    json_types: tuple[str, ...] = ("string",)
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(self._validate)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"type": list(self.json_types), "description": self.description}
+
+    def _validate(self, value: object) -> object:
+        if value is None or isinstance(value, dict | list):
+            raise ValueError(f"needs a single value: {self.description}")
+        try:
+            return self.parse(str(value).strip())
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+
+
+def count(low: int, high: int, description: str) -> Parsed:
+    def parse(text: str) -> int:
+        digits = text.removesuffix(".0")
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 20):
+            raise BadInput(f"'{text}' is not a whole number from {low} to {high}")
+        if not low <= int(digits) <= high:
+            raise BadInput(f"{text} is out of range; give {low} to {high}")
+        return int(digits)
+
+    return Parsed(parse, description, ("integer", "string"))
+
+
+def switch(description: str) -> Parsed:
+    def parse(text: str) -> bool:
+        if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+            raise BadInput(f"'{text}' is neither true nor false")
+        return text.lower() in ("true", "yes", "on", "1")
+
+    return Parsed(parse, description, ("boolean", "string"))
+
+
+def choice(*words: str) -> Parsed:
+    def parse(text: str) -> str:
+        if text.lower() not in words:
+            raise BadInput(f"'{text}' is unknown; choose from {', '.join(words)}")
+        return text.lower()
+
+    return Parsed(parse, " or ".join(words))
+
+
+def format_version(newest: int) -> Parsed:
+    def parse(text: str) -> int:
+        if (version := int(str(count(1, 1 << 30, "").parse(text)))) > newest:
+            raise BadInput(f"format version {version} is newer than this mrclab, which reads up to {newest}; upgrade")
+        return version
+
+    return Parsed(parse, "the file format's version", ("integer", "string"))

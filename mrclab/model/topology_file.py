@@ -1,0 +1,48 @@
+"""Reads a topology from a shipped name, a file or inline keys, with settings laid over it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from mrclab.model.documents import Document, Location, read_document
+from mrclab.model.errors import BadInput
+from mrclab.model.shipped import find_file
+from mrclab.model.topology import BadSetting, Topology
+
+TopologySource = str | Path | Mapping[str, object] | Topology
+
+
+def load_topology(source: TopologySource = "default", settings: Mapping[str, object] | None = None) -> Topology:
+    """`settings` holds keys and values as a file would: `{"link_rate": "20mbit"}`."""
+    if isinstance(source, Topology):
+        if not settings:
+            return source
+        source = source.settings()
+    if isinstance(source, Mapping):
+        document = Document("topology", dict(source))
+    else:
+        document = read_document(find_file(source, "topologies", "topology"))
+    origins = {key: f"setting {key}={value}" for key, value in (settings or {}).items()}
+    return topology_of(document, settings or {}, origins)
+
+
+def topology_of(document: Document, settings: Mapping[str, object], origins: Mapping[str, str]) -> Topology:
+    """`origins` says where each setting was given, for errors."""
+    if isinstance(document.data, dict):
+        overridden: dict[Location, str] = {(key,): origin for key, origin in origins.items()}
+        document = replace(document, data={**document.data, **settings}, origins=overridden)
+    try:
+        return document.validate(Topology)
+    except BadSetting as error:
+        raise document.error([error.key], str(error)) from None
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
+    """From `KEY=VALUE` arguments."""
+    settings: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise BadInput(f"the setting '{assignment}' has no value; write it like link_rate=20mbit")
+        settings[key.strip().replace("-", "_")] = value
+    return settings
