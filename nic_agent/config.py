@@ -42,8 +42,8 @@ class PeerConfig:
 class QpConfig:
     """Settings of one queue pair."""
 
-    transport: str = "mrc"
-    evs: int = 256  # the size of the EV set; further paths are spares
+    transport: str = "mrc"  # or "roce"
+    evs: int = 256  # the size of the EV set, with the same number in each plane; further paths are spares
     pinned_evs: Sequence[int] = ()  # use these and no others
     congestion_control: str = "nscc"  # or "fixed"
     retire_evs: bool = True

@@ -78,6 +78,9 @@ class MrcConnection(Connection):
     def restamp(self, planned: float, actual: float) -> None:
         self.requester.restamp(planned, actual)
 
+    def close(self) -> None:
+        self.requester.close()
+
     def plane_packets(self) -> list[int]:
         totals = [0] * self.paths.routes.planes
         for path in self.paths.paths:

@@ -1,8 +1,8 @@
 """The whole NIC as a state machine. It owns no socket and reads no clock.
 
-    receive(frame, now)      a frame arrived
-    transmit(now, room)      run the timers, and return the frames to send
-    deadline()               when transmit is next needed, if nothing arrives first
+receive(frame, now)      a frame arrived
+transmit(now, room)      run the timers, and return the frames to send
+deadline()               when transmit is next needed, if nothing arrives first
 """
 
 import random
@@ -14,10 +14,11 @@ from nic_agent import wire
 from nic_agent.config import NicConfig, PeerConfig, QpConfig
 from nic_agent.echo import Echoes
 from nic_agent.ev import NEVER
-from nic_agent.mrc import MrcConnection
+from nic_agent.mrc import MrcConnection, full_window_bytes
 from nic_agent.paths import PathSet
 from nic_agent.peer import Outbox, Peer, Ports
 from nic_agent.qp import Connection, WorkQueues
+from nic_agent.roce import RoceConnection, SharedWindow
 from nic_agent.routes import Denylist, Routes, packed
 from nic_agent.work import Completion, Message, Region
 
@@ -41,6 +42,7 @@ class Nic:
         self.echoes = Echoes(config, self._outbox)
         self.ports = Ports(mask=(1 << len(config.ports)) - 1)
         self._peers: dict[bytes, Peer] = {}
+        self._windows: dict[bytes, SharedWindow] = {}
         self._created: dict[int, tuple[WorkQueues, QpConfig]] = {}
         self._connections: dict[tuple[int, bytes], Connection] = {}  # by QPN and the peer's address
         self._peer_of: dict[int, bytes] = {}
@@ -53,18 +55,41 @@ class Nic:
 
     def create_qp(self, config: QpConfig, regions: dict[int, Region]) -> WorkQueues:
         """A QP whose peer may write to `regions`. QPNs are not reused, so an old connection's packets find no QP."""
+        if config.transport not in ("mrc", "roce"):
+            raise ValueError(f"unknown transport {config.transport!r}: use mrc or roce")
+        if config.congestion_control not in ("nscc", "fixed"):
+            raise ValueError(f"unknown congestion control {config.congestion_control!r}: use nscc or fixed")
         self._last_qpn = max(_FIRST_QPN, (self._last_qpn + 1) & wire.PSN_MASK)
         first_psn = self._rng.getrandbits(24) if config.first_psn is None else config.first_psn & wire.PSN_MASK
         work = WorkQueues(self._last_qpn, first_psn, regions)
         self._created[work.qpn] = (work, config)
         return work
 
-    def connect(self, qpn: int, peer_config: PeerConfig, peer_qpn: int, peer_psn: int, now: float, seed: int | None = None) -> None:
+    def connect(
+        self, qpn: int, peer_config: PeerConfig, peer_qpn: int, peer_psn: int, now: float, seed: int | None = None
+    ) -> None:
         if qpn in self._peer_of:
             raise ValueError(f"QP {qpn} is already connected")
         work, config = self._created[qpn]
         rng = random.Random(self._rng.getrandbits(64) if seed is None else seed)
         address = packed(peer_config.address)
+        if config.transport == "roce":
+            window = self._windows.setdefault(address, SharedWindow(full_window_bytes(self.config)))
+            window.users += 1
+            self._connections[qpn, address] = RoceConnection(
+                self.config,
+                config,
+                work,
+                peer_config.address,
+                peer_qpn,
+                peer_psn,
+                window,
+                self.ports.mask,
+                self._outbox,
+                rng,
+            )
+            self._peer_of[qpn] = address
+            return
         peer = self._peers.get(address) or Peer(
             Routes(self.config, peer_config), self.ports, self.config.timer_rtt_s, self._outbox, self._rng
         )
@@ -78,18 +103,21 @@ class Nic:
             peer.announce_ports(now)
 
     def destroy_qp(self, qpn: int) -> None:
-        del self._created[qpn]
+        work, _ = self._created.pop(qpn)
+        work.writes.clear()
         if (address := self._peer_of.pop(qpn, None)) is None:
             return
         connection = self._connections.pop((qpn, address))
+        connection.close()
         self._touched.pop(connection, None)
         if connection in self._ready:
             self._ready.remove(connection)
-        if isinstance(connection, MrcConnection) and connection.work.counters.packets:
+        if isinstance(connection, MrcConnection) and work.counters.packets:
             self._last_paths[address] = connection.paths
-        self._peers[address].users -= 1
-        if not self._peers[address].users:
-            del self._peers[address]
+        shared = self._peers if isinstance(connection, MrcConnection) else self._windows
+        shared[address].users -= 1
+        if not shared[address].users:
+            del shared[address]
 
     def connection(self, qpn: int) -> Connection | None:
         return self._connections.get((qpn, self._peer_of.get(qpn, b"")))
@@ -151,7 +179,7 @@ class Nic:
         if now >= self._deadline:
             self._run_timers(now)
         for connection in self._touched:
-            if connection.can_send() and connection not in self._ready:
+            if connection.wants_turn() and connection not in self._ready:
                 self._ready.append(connection)
         self._take_turns(now, room, budget)
         for connection in self._touched:
@@ -170,7 +198,7 @@ class Nic:
     @property
     def backlogged(self) -> bool:
         """Whether data is waiting for room in a port."""
-        return bool(self._ready)
+        return any(connection.can_send() for connection in self._ready)
 
     @property
     def stirred(self) -> bool:
@@ -195,7 +223,7 @@ class Nic:
             budget -= sent
             if sent:
                 self._touched[connection] = None
-            if connection.can_send():
+            if connection.wants_turn():
                 if sent:
                     ready.append(connection)
                 else:
@@ -203,7 +231,8 @@ class Nic:
         ready.extendleft(reversed(blocked))
 
     def _peer_deadline(self, connection: Connection) -> float:
-        return self._peers[self._peer_of[connection.work.qpn]].deadline
+        peer = self._peers.get(self._peer_of[connection.work.qpn])
+        return NEVER if peer is None else peer.deadline
 
     def _run_timers(self, now: float) -> None:
         self._deadline = NEVER

@@ -18,6 +18,8 @@ MAX_WINDOW_BDPS = 1.5
 GAMMA = 0.8
 MAX_MD_JUMP = 0.5
 QA_GATE = 3
+# Not in the published rules. Without it, a sender whose fair share is near the gate is cut again each time it grows.
+QA_SHORTFALL = 0.5
 DELAY_WEIGHT = 0.0125
 ADJUST_BYTES = 8 * PMTU
 FAIR_INCREASE_MTUS = 5.0
@@ -110,7 +112,7 @@ class Nscc(FixedWindow):
         """True if the window was cut just now, or if this feedback is older than the last cut."""
         adapted = marked and self._ignored < self._to_ignore
         if not adapted and (self._qa_end is None or now >= self._qa_end):
-            starved = self._achieved < self._max_window / 2**QA_GATE
+            starved = self._achieved < min(self._max_window / 2**QA_GATE, QA_SHORTFALL * self.cwnd)
             if self._qa_end is not None and (self._qa_armed or distress) and starved:
                 self.cwnd = max(self._achieved, PMTU)
                 self._to_ignore, self._ignored, self._qa_armed = inflight, 0, False

@@ -8,6 +8,7 @@ from nic_agent.ev import LONG_AGO, NEVER, TRANSITIONS, Cause, EvEvent, Path, Sta
 from nic_agent.routes import Denylist, Routes, plane_of
 
 LONGEST_REST_RTTS = 16
+AGAIN_RTTS = 4  # a queue that has drained takes this long to build up and mark again
 DEAD_STRIKES = 3
 PROBES_TO_RETURN = (6, 12, 32)  # after a first failure, a relapse, and any further relapse
 RELAPSE_RTTS = 32
@@ -79,7 +80,7 @@ class PathSet:
         """Rest a path for a round trip, or twice as long as last time if it is congested again at once."""
         if sent < path.rest_began or not self._move(path, Cause.CONGESTED, now):
             return
-        again = sent - path.rest_ends < 2 * self.rtt_s
+        again = sent - path.rest_ends < AGAIN_RTTS * self.rtt_s
         path.rest_rtts = min(2 * path.rest_rtts, LONGEST_REST_RTTS) if again else 1
         path.rest_began, path.rest_ends = now, now + path.rest_rtts * self.rtt_s
         self.next_wake = min(self.next_wake, path.rest_ends)
@@ -147,6 +148,9 @@ class PathSet:
         members = self._planes[plane]
         candidates = sorted((path for path in members if path.healthy), key=lambda path: not path.active)
         chosen = candidates[: self._quota]
+        if not any(path.state is State.GOOD for path in chosen):
+            spares = [path for path in candidates if path.state is State.GOOD]
+            chosen[:1] = spares[:1] or chosen[:1]  # a small set has nowhere else to move its load
         for path in members:
             path.active = False
         for path in chosen:

@@ -37,6 +37,7 @@ class Peer:
         self._framers: dict[tuple[int, int], wire.Framer] = {}
         self._peer_mask = (1 << routes.planes) - 1
         self._peer_version: int | None = None
+        self._allowed: list[int] = []
         self._candidates: list[deque[int]] = []  # for each plane; the first is the one in use
         self._doubted: set[int] = set()  # planes whose reverse EV has yet to answer a probe
         self._turn: deque[int] = deque()  # the trusted reverse EVs
@@ -55,7 +56,9 @@ class Peer:
 
     def refresh(self) -> None:
         """Take in a change of ports or of the denylist."""
-        allowed = [ev for ev in self.routes.evs if not self._ports.denylist.blocks(self.routes.hops(ev))]
+        self._allowed = allowed = [
+            ev for ev in self.routes.evs if not self._ports.denylist.blocks(self.routes.hops(ev))
+        ]
         self._rng.shuffle(allowed)
         in_use = {candidates[0] for candidates in self._candidates if candidates}
         allowed.sort(key=lambda ev: ev not in in_use)
@@ -85,9 +88,10 @@ class Peer:
     def announce_ports(self, now: float) -> None:
         """Tell the peer which ports are up, on every plane, and again each round trip until it answers."""
         body = wire.ERTH_BODY.pack(self._ports.version & 0xFFFF, wire.OP_PORT_STATUS, self._ports.mask, 0)
-        for candidates in self._candidates:
-            if candidates:
-                self._send(self._rng.choice(candidates), wire.ENDPOINT_QPN, wire.ENDPOINT_REQUEST, body)
+        # Even where the peer's port is said to be down: if that news is stale at both ends, nothing else would mend it.
+        for plane in range(self.routes.planes):
+            if self._ports.mask >> plane & 1 and (evs := [ev for ev in self._allowed if plane_of(ev) == plane]):
+                self._send(self._rng.choice(evs), wire.ENDPOINT_QPN, wire.ENDPOINT_REQUEST, body)
         self._status_due = now + 1.5 * self._rtt_s
         self.deadline = min(self.deadline, self._status_due)
 
@@ -102,7 +106,7 @@ class Peer:
         if op != wire.OP_PORT_STATUS or overtaken:
             return False
         self._peer_version = request_id
-        changed, self._peer_mask = mask != self._peer_mask, mask
+        changed, self._peer_mask = bool(mask != self._peer_mask), mask
         return changed
 
     def on_response(self, header: wire.Header, frame: bytes) -> None:

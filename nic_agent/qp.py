@@ -55,11 +55,11 @@ class WorkQueues:
             message.rqmsn = self._rqmsn
         return True
 
-    def complete_writes(self, msn: int, arrived_psn: int, now: float) -> list[Message]:
-        """Complete the writes that a transport ACK covers."""
+    def complete_writes(self, msn: int | None, arrived_psn: int, now: float) -> list[Message]:
+        """Complete the writes that a transport ACK covers. In RoCE its PSN alone says which."""
         done = []
         while self.writes and self.writes[0].last_psn <= arrived_psn:
-            if (msn - self.writes[0].msn) & PSN_MASK >= PSN_HALF:
+            if msn is not None and (msn - self.writes[0].msn) & PSN_MASK >= PSN_HALF:
                 break
             done.append(self._complete_write(Status.SUCCESS, now))
         return done
@@ -134,6 +134,10 @@ class Connection(ABC):
     def can_send(self) -> bool:
         """Whether a packet is waiting for nothing but room in a port."""
 
+    def wants_turn(self) -> bool:
+        """Whether to keep its place in the line of QPs, though other QPs may have to make way before it can send."""
+        return self.can_send()
+
     @abstractmethod
     def send(self, now: float, room: list[int], limit: int) -> int:
         """Put up to `limit` data packets in the outbox, taking each off its plane's `room`. Returns how many."""
@@ -150,3 +154,11 @@ class Connection(ABC):
 
     @abstractmethod
     def plane_packets(self) -> list[int]: ...
+
+    def entropy(self) -> int | None:
+        """The flow label and UDP source port of a QP that keeps to one path. None if it sprays."""
+        return None
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the application's memory, and of anything that other QPs could use."""

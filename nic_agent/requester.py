@@ -16,6 +16,7 @@ from nic_agent.wire import PMTU, PSN_MASK, Header, NackReason
 from nic_agent.work import MAX_PENDING_IMMEDIATES, NAK_STATUS, Message, Status
 
 RESENDS_PER_RETRY = 4  # a packet that keeps vanishing while the peer answers probes must end the QP too
+ASK_EVERY_RTTS = 0.25  # a QP with a thin share of the NIC would take round trips to earn a SACK by bytes
 _PROBES_KEPT = 4096
 _HEADER_BYTES = wire.nominal_size(8 + 12 + 4 + 16 + 4)
 
@@ -49,7 +50,7 @@ class Requester:
         self._next_psn = work.first_psn
         self._completed_rqmsn = 0
         self._received_units = 0
-        self._last_sent = LONG_AGO
+        self._last_sent = self._ask_again = LONG_AGO
         self._resend_despite_window = False
         self._probes: dict[int, tuple[Path, int, float]] = {}  # by id: path, its own count or 0, send time
         self._next_probe_round = LONG_AGO
@@ -100,7 +101,9 @@ class Requester:
                     size = _HEADER_BYTES + PMTU
                     # The responder has no delayed-SACK timer, so the last packet before a pause must ask.
                     pause = board.inflight_bytes + size + PMTU > self._congestion.cwnd
-                    flags = wire.ACK_REQUEST if pause or psn == board.cack + WINDOW_PACKETS else 0
+                    flags = 0
+                    if pause or psn == board.cack + WINDOW_PACKETS or now >= self._ask_again:
+                        flags, self._ask_again = wire.ACK_REQUEST, now + ASK_EVERY_RTTS * self._paths.rtt_s
                 packet = Packet(psn, message, size, path, now, now)
             board.flight[packet.psn] = packet
             board.inflight_bytes += packet.size
@@ -117,6 +120,11 @@ class Requester:
             if packet.sent != planned:
                 break
             packet.sent = actual
+
+    def close(self) -> None:
+        self._unsent.clear()
+        self._board.flight.clear()
+        self._board.to_resend.clear()
 
     def on_sack(self, header: Header, frame: bytes, now: float) -> None:
         word, flags, offset, entropy, _, _, cack, _, base, bitmap, _, held, credit = wire.SACK_BODY.unpack_from(
@@ -306,12 +314,8 @@ class Requester:
             message.remote_key,
             len(data),
         )
-        if psn != message.last_psn:
-            opcode = wire.WRITE_MIDDLE if offset else wire.WRITE_FIRST
-        elif message.immediate is None:
-            opcode = wire.WRITE_LAST if offset else wire.WRITE_ONLY
-        else:
-            opcode = wire.WRITE_LAST_IMM if offset else wire.WRITE_ONLY_IMM
+        opcode = wire.WRITE_MIDDLE if message.first_psn < psn < message.last_psn else message.opcode(psn)
+        if psn == message.last_psn and message.immediate is not None:
             body += wire.WORD.pack(message.immediate)
         traffic_class = self._resend_class if flags & wire.RTX else self._data_class
         self._outbox.append((path.plane, path.framer.frame(opcode, traffic_class, body, data[offset : offset + PMTU])))

@@ -197,5 +197,7 @@ class Responder:
 
     def _send_nack(self, trigger: Header, word: int, reason: int, now: float) -> None:
         psn = word & PSN_MASK
-        body = wire.NACK_BODY.pack(word & wire.RTX | psn, reason, trigger.entropy, *self._ids, psn, wire.NETH_CC_TYPE, 0)
+        body = wire.NACK_BODY.pack(
+            word & wire.RTX | psn, reason, trigger.entropy, *self._ids, psn, wire.NETH_CC_TYPE, 0
+        )
         self._peer.reply(self._peer_qpn, wire.NACK, body, now, trigger.udp_length if trigger.trim_reason else 0)

@@ -29,6 +29,11 @@ def port_macs(nic: NicConfig, plane: int) -> bytes:
     return bytes.fromhex((nic.gateway_macs[plane] + nic.mac).replace(":", ""))
 
 
+def plain_framer(nic: NicConfig, address: str, entropy: int, qpn: int) -> Framer:
+    """Frames with no outer header, which leave by the plane that the entropy names."""
+    return Framer(port_macs(nic, plane_of(entropy >> 16)), packed(nic.address), packed(address), None, entropy, qpn)
+
+
 class Denylist:
     """Switches and links to stay away from. A switch is its uSID; a link is the uSIDs of its two ends."""
 

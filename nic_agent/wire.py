@@ -26,6 +26,9 @@ ENDPOINT_RESPONSE = 0xD9
 SACK = 0xDC
 NACK = 0xDD
 PROBE = 0xDE
+# RoCE's reliable connection has the same write and ACK opcodes, without MRC's top bits.
+MRC_OPCODE_BITS = 0xC0
+RC_ACK = ACK ^ MRC_OPCODE_BITS
 
 # The last word of the BTH: flags above the PSN.
 ACK_REQUEST = 0x80 << 24

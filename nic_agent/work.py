@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from nic_agent import wire
 from nic_agent.wire import PMTU, Syndrome
 
 MAX_MESSAGE_BYTES = 1 << 31
@@ -60,6 +61,14 @@ class Message:
         self.first_psn = first_psn
         self.last_psn = first_psn + max(0, len(self.data) - 1) // PMTU
         self.msn = msn
+
+    def opcode(self, psn: int) -> int:
+        first = psn == self.first_psn
+        if psn != self.last_psn:
+            return wire.WRITE_FIRST if first else wire.WRITE_MIDDLE
+        if self.immediate is None:
+            return wire.WRITE_ONLY if first else wire.WRITE_LAST
+        return wire.WRITE_ONLY_IMM if first else wire.WRITE_LAST_IMM
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""The transport in virtual time: no root, no sockets, no clock."""
