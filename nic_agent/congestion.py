@@ -15,7 +15,7 @@ class FixedWindow:
     ) -> None:
         """`received` more bytes have arrived. `penalty` and `restore` are the receiver's flow control."""
 
-    def on_trim(self, now: float, size: int, inflight: int) -> None:
+    def on_trim(self, now: float, size: int, inflight: int, last_hop: bool) -> None:
         """A switch cut a packet to its headers."""
 
     def on_loss(self, size: int) -> None:

@@ -98,7 +98,7 @@ class Nic:
         self._peer_of[qpn] = address
         self._peers[address] = peer
         peer.users += 1
-        self._update_paths(address, now)
+        self._apply_ports(connection, peer, now)
         if self.ports.version:
             peer.announce_ports(now)
 
@@ -267,6 +267,9 @@ class Nic:
         peer = self._peers[address]
         peer.refresh()
         for connection in self._mrc_connections(address):
-            connection.paths.set_denylist(self.ports.denylist, now)
-            connection.paths.set_live_planes(peer.live_planes, now)
-            self._touched[connection] = None
+            self._apply_ports(connection, peer, now)
+
+    def _apply_ports(self, connection: MrcConnection, peer: Peer, now: float) -> None:
+        connection.paths.set_denylist(self.ports.denylist, now)
+        connection.paths.set_live_planes(peer.live_planes, now)
+        self._touched[connection] = None

@@ -7,7 +7,13 @@ It reads two signals. Delay says how much is queued, and an ECN mark says that t
     marked       nothing (the EV rests)       multiplicative decrease
 
 Trims shrink the window packet by packet, and quick adapt drops it to what was really delivered when that is very
-little. docs/protocol.md lists the constants, and where they depart from the published ones.
+little.
+
+The last hop does not mark, so by that table an incast would grow until trims alone held it back, and a full queue
+does not trim its senders evenly. After a trim at the last hop, delay over the target therefore shrinks the window
+with or without a mark: every sender sees the same delay.
+
+docs/protocol.md lists the constants, and where they depart from the published ones.
 """
 
 from nic_agent.congestion import FixedWindow
@@ -19,8 +25,10 @@ GAMMA = 0.8
 MAX_MD_JUMP = 0.5
 QA_GATE = 3
 # Not in the published rules. Without it, a sender whose fair share is near the gate is cut again each time it grows.
-QA_SHORTFALL = 0.5
+QA_SHORTFALL = 0.25
 DELAY_WEIGHT = 0.0125
+INCAST_MEMORY_RTTS = 8
+INCAST_FAIR_SHARE = 0.35
 ADJUST_BYTES = 8 * PMTU
 FAIR_INCREASE_MTUS = 5.0
 
@@ -44,6 +52,7 @@ class Nscc(FixedWindow):
         self._average_delay_s = 0.0
         self._last_adjust = self._last_decrease = now
         self._saved_cwnd = self._pending = 0.0
+        self._incast_until = now
         self._since_adjust = self._achieved = self._ignored = self._to_ignore = self._fast_bytes = 0
         self._fast_mode = self._qa_armed = False
         self._qa_end: float | None = None
@@ -69,9 +78,13 @@ class Nscc(FixedWindow):
         self._average(self._base_rtt_s / 4 if late and not marked else delay_s)
         if self._quick_adapt(now, inflight, marked, distress=delay_s > self._qa_threshold_s):
             return
-        if marked:
+        if late and now < self._incast_until:
+            self._incast_until = now + INCAST_MEMORY_RTTS * self._rtt_s
+            self._decrease(now, delay_s)
+            self._pending += INCAST_FAIR_SHARE * self._fair * received
+        elif marked:
             if late:
-                self._decrease(now)
+                self._decrease(now, self._average_delay_s)
         elif not penalty:
             if late:
                 self._pending += self._fair * received
@@ -79,7 +92,9 @@ class Nscc(FixedWindow):
                 self._pending += self._alpha * received * (self._target_s - delay_s)
         self._adjust(now)
 
-    def on_trim(self, now: float, size: int, inflight: int) -> None:
+    def on_trim(self, now: float, size: int, inflight: int, last_hop: bool) -> None:
+        if last_hop:
+            self._incast_until = now + INCAST_MEMORY_RTTS * self._rtt_s
         self._average(self._rtt_s)
         self._ignored += size
         self._qa_armed = True
@@ -100,12 +115,12 @@ class Nscc(FixedWindow):
             self.cwnd = min(self._max_window, self.cwnd + self._fast_scale * received)
         return self._fast_mode
 
-    def _decrease(self, now: float) -> None:
+    def _decrease(self, now: float, delay_s: float) -> None:
         self._fast_mode = False
         self._fast_bytes = 0
-        excess_s = self._average_delay_s - self._target_s
+        excess_s = delay_s - self._target_s
         if excess_s > 0 and now - self._last_decrease > self._base_rtt_s:
-            self.cwnd = max(PMTU, self.cwnd * max(MAX_MD_JUMP, 1 - GAMMA * excess_s / self._average_delay_s))
+            self.cwnd = max(PMTU, self.cwnd * max(MAX_MD_JUMP, 1 - GAMMA * excess_s / delay_s))
             self._last_decrease = now
 
     def _quick_adapt(self, now: float, inflight: int, marked: bool, distress: bool) -> bool:

@@ -182,14 +182,14 @@ class Requester:
         this_attempt = packet is not None and bool(word & wire.RTX) == bool(packet.resends)
         if packet is None or not this_attempt or self._paths.by_entropy.get(entropy) is not packet.path:
             return
-        board.give_up(packet)
+        board.give_up(packet, nacked=True)
         self._timer.restart(now)
         if reason in (NackReason.TRIMMED, NackReason.TRIMMED_LASTHOP):
             self._counters.trimmed += 1
             packet.path.trims += 1
             if reason == NackReason.TRIMMED:
                 self._paths.on_congestion(packet.path, packet.sent, now)
-            self._congestion.on_trim(now, packet.size, board.inflight_bytes)
+            self._congestion.on_trim(now, packet.size, board.inflight_bytes, reason == NackReason.TRIMMED_LASTHOP)
         else:
             packet.failures += 1
             self._check_limit(packet, now)
@@ -281,7 +281,7 @@ class Requester:
     @staticmethod
     def _answered_attempt(packet: Packet, word: int) -> float | None:
         """When the attempt that a SACK answers was sent, if that is beyond doubt."""
-        return packet.sent if packet.resends == (1 if word & wire.RTX else 0) else None
+        return packet.sent if bool(packet.resends) == bool(word & wire.RTX) and not packet.doubtful else None
 
     def _on_probe_reply(self, probe_id: int, now: float) -> float | None:
         if (probe := self._probes.pop(probe_id, None)) is None:

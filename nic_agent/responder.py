@@ -171,7 +171,7 @@ class Responder:
     ) -> None:
         base = max(self._lowest_unsacked, self._cack)
         if base + BITMAP_BITS >= self._highest:
-            base = max(self._highest - BITMAP_BITS, self._cack)
+            base = max(self._highest - BITMAP_BITS + 1, self._cack)  # + 1: or the newest might never be reported
         self._lowest_unsacked = base + BITMAP_BITS
         self._unsacked_bytes = 0
         cack = self._cack & PSN_MASK

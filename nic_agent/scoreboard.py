@@ -17,6 +17,7 @@ class Packet:
     first_sent: float
     resends: int = 0
     failures: int = 0  # resends that count towards the retry limit; those after a trim do not
+    doubtful: bool = False  # an earlier resend may still arrive, and its answer would look like this one's
     blamed: Path | None = None  # the path that its loss retired
 
 
@@ -36,7 +37,8 @@ class Scoreboard:
     def confirmed_above_cack(self) -> int:
         return self._confirmed.bit_count()
 
-    def give_up(self, packet: Packet) -> None:
+    def give_up(self, packet: Packet, nacked: bool = False) -> None:
+        packet.doubtful |= packet.resends > 0 and not nacked
         del self.flight[packet.psn]
         self.inflight_bytes -= packet.size
         self.to_resend[packet.psn] = packet
