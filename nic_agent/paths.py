@@ -10,6 +10,7 @@ from nic_agent.routes import Denylist, Routes, plane_of
 LONGEST_REST_RTTS = 16
 AGAIN_RTTS = 4  # a queue that has drained takes this long to build up and mark again
 DEAD_STRIKES = 3
+STRIKE_SPACING_RTTS = 3
 PROBES_TO_RETURN = (6, 12, 32)  # after a first failure, a relapse, and any further relapse
 RELAPSE_RTTS = 32
 EVENTS_KEPT = 20_000
@@ -97,21 +98,24 @@ class PathSet:
                 else:
                     self.next_wake = min(self.next_wake, path.rest_ends)
 
-    def on_loss(self, path: Path, sent: float, now: float) -> bool:
+    def on_loss(self, path: Path, sent: float, now: float, certain: bool = True) -> bool:
         """A packet vanished on this path while others arrived. True if that retires the EV.
 
         One loss is enough while more than half of the plane's EVs are healthy. After that only a path that delivers
-        nothing goes, so loss that is everywhere cannot retire everything.
+        nothing goes, so loss that is everywhere cannot retire everything. The same goes for a loss that is not
+        `certain`, where an outage or a lost SACK may be to blame, and a burst of those counts as one.
         """
         explained = not self.is_live(path) or sent < max(path.restored_at, self._plane_returned[path.plane])
         if explained or not path.healthy:
             return False
         if path.delivered_sent >= path.last_strike_sent or not path.strikes:
             path.strikes, path.first_strike_sent = 0, sent
+        elif not certain and sent - path.last_strike_sent < STRIKE_SPACING_RTTS * self.rtt_s:
+            return False
         path.strikes += 1
         path.last_strike_sent = sent
         members = self._planes[path.plane]
-        plenty = 2 * (sum(member.healthy for member in members) - 1) >= len(members)
+        plenty = certain and 2 * (sum(member.healthy for member in members) - 1) >= len(members)
         dead = path.strikes >= DEAD_STRIKES and path.delivered_sent < sent
         return (plenty or dead) and self.retire(path, path.first_strike_sent, now)
 
@@ -128,7 +132,8 @@ class PathSet:
         """The `number`th probe of a retired path came back."""
         path.probe_streak = path.probe_streak + 1 if number == path.last_probe_answered + 1 else 1
         path.last_probe_answered = number
-        if path.probe_streak >= PROBES_TO_RETURN[min(path.relapses, len(PROBES_TO_RETURN) - 1)]:
+        nothing_else = not any(other.healthy and self.is_live(other) for other in self.paths)
+        if nothing_else or path.probe_streak >= PROBES_TO_RETURN[min(path.relapses, len(PROBES_TO_RETURN) - 1)]:
             self.restore(path, Cause.PROBED, now)
 
     def restore(self, path: Path, cause: Cause, now: float) -> None:

@@ -37,8 +37,8 @@ class LossDetector:
         """Everything went quiet at once, which says nothing about any one path."""
         self._pardoned_until = now
 
-    def find_losses(self, now: float) -> list[Packet]:
-        """Give up on the packets that are lost, and tell their paths."""
+    def find_losses(self, reported: range, now: float) -> list[Packet]:
+        """Give up on the packets that are lost, and tell their paths. The latest SACK's bitmap spans `reported`."""
         board, answered = self._board, self._answered_sent
         jitter_s, reorder_s = JITTER_RTTS * self._paths.rtt_s, self.reorder_s
         lost = []
@@ -58,8 +58,8 @@ class LossDetector:
             board.give_up(packet)
             packet.failures += 1
             packet.path.losses += 1
-            certain = self.fully_informed or packet.psn == board.cack + 1
-            if certain and packet.sent > self._pardoned_until and self._paths.on_loss(packet.path, packet.sent, now):
+            certain = self.fully_informed or packet.psn == board.cack + 1 or packet.psn in reported
+            if self._paths.on_loss(packet.path, packet.sent, now, certain and packet.sent > self._pardoned_until):
                 packet.blamed = packet.path
         return lost
 

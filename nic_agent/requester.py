@@ -5,19 +5,19 @@ from collections import deque
 from nic_agent import wire
 from nic_agent.config import UNSHAPED_RTT_S, NicConfig, QpConfig
 from nic_agent.congestion import FixedWindow
-from nic_agent.ev import LONG_AGO, NEVER, Path
+from nic_agent.ev import LONG_AGO, Path
 from nic_agent.paths import PathSet
 from nic_agent.peer import Outbox
+from nic_agent.probing import Prober
 from nic_agent.qp import RetryTimer, WorkQueues
 from nic_agent.recovery import LossDetector
-from nic_agent.responder import WINDOW_PACKETS
+from nic_agent.responder import BITMAP_BITS, WINDOW_PACKETS
 from nic_agent.scoreboard import Packet, Scoreboard
 from nic_agent.wire import PMTU, PSN_MASK, Header, NackReason
 from nic_agent.work import MAX_PENDING_IMMEDIATES, NAK_STATUS, Message, Status
 
 RESENDS_PER_RETRY = 4  # a packet that keeps vanishing while the peer answers probes must end the QP too
 ASK_EVERY_RTTS = 0.25  # a QP with a thin share of the NIC would take round trips to earn a SACK by bytes
-_PROBES_KEPT = 4096
 _HEADER_BYTES = wire.nominal_size(8 + 12 + 4 + 16 + 4)
 
 
@@ -37,7 +37,6 @@ class Requester:
         self._paths = paths
         self._congestion = congestion
         self._outbox = outbox
-        self._ids = (work.qpn & 0xFFFF, peer_qpn & 0xFFFF)
         self._unshaped = not nic.rtt_s
         self._data_class = (wire.DSCP_TRIMMABLE if nic.trimming else wire.DSCP_NO_TRIM) << 2 | wire.ECT
         self._resend_class = (wire.DSCP_RETRANSMISSION if nic.trimming else wire.DSCP_NO_TRIM) << 2 | wire.ECT
@@ -45,6 +44,8 @@ class Requester:
         self._timeout_rtts = 1 + 3 * max(1.0, queue_rtts)  # a full queue in each of three switches
         self._board = Scoreboard(work.first_psn, self._on_recovered)
         self._detector = LossDetector(self._board, paths, queue_rtts)
+        ids = (work.qpn & 0xFFFF, peer_qpn & 0xFFFF)
+        self._prober = Prober(paths, work.counters, ids, self._data_class & ~wire.ECT, outbox)
         self._timer = RetryTimer(config)
         self._unsent: deque[Message] = deque()
         self._next_psn = work.first_psn
@@ -52,8 +53,6 @@ class Requester:
         self._received_units = 0
         self._last_sent = self._ask_again = LONG_AGO
         self._resend_despite_window = False
-        self._probes: dict[int, tuple[Path, int, float]] = {}  # by id: path, its own count or 0, send time
-        self._next_probe_round = LONG_AGO
         self.smoothed_rtt_s = nic.rtt_s
 
     def post(self, message: Message, now: float) -> None:
@@ -144,7 +143,7 @@ class Requester:
 
         sent = self._answered_attempt(trigger, word) if trigger else None
         if flags & wire.SETH_PROBE_REPLY:
-            sent = self._on_probe_reply(offset, now)
+            sent = self._prober.on_reply(offset, now)
         if board.confirm(cack, arrived, now):
             self._timer.restart(now)
         units = (credit - self._received_units) & PSN_MASK
@@ -170,7 +169,9 @@ class Requester:
             now, units << 8, board.inflight_bytes, rtt_s, marked, credit >> 24 & 0x7F, credit >> 31 == 1
         )
         if sent is not None:
-            self._on_answer(sent, now)
+            if trigger is not None and sent > board.newest_delivered_sent:
+                board.newest_delivered_sent = sent
+            self._on_answer(sent, range(cack + base, cack + base + BITMAP_BITS), now)
 
     def on_nack(self, header: Header, frame: bytes, now: float) -> None:
         word, reason, entropy, _, _, psn, _, _ = wire.NACK_BODY.unpack_from(frame, header.body)
@@ -211,7 +212,7 @@ class Requester:
             return self._paths.next_wake
         return min(
             self._paths.next_wake,
-            self._next_probe_round if self._paths.retired else NEVER,
+            self._prober.deadline(),
             self._quiet_deadline(),
             self._timer.deadline(self._timeout_rtts * self._paths.rtt_s),
         )
@@ -222,11 +223,7 @@ class Requester:
             paths.wake(now)
         if not self._work.writes:
             return
-        if paths.retired and now >= self._next_probe_round:
-            self._next_probe_round = now + paths.rtt_s
-            for path in filter(paths.is_live, paths.retired):
-                path.probes_sent += 1
-                self._probe(path, now, path.probes_sent)
+        self._prober.handle_timer(now)
         if now >= self._timer.deadline(self._timeout_rtts * paths.rtt_s):
             self._on_timeout(now)
         elif now >= self._quiet_deadline():
@@ -244,7 +241,7 @@ class Requester:
         other = candidates[self._counters.probes * 7919 % len(candidates)]
         arrived = [write for write in self._work.writes if write.last_psn <= self._board.cack]
         for path in dict.fromkeys((proven, other)):
-            self._probe(path, now)
+            self._prober.probe(path, now)
             if arrived:  # a transport ACK went missing, and only a duplicate draws another
                 self._counters.retransmits += 1
                 self._emit(arrived[-1], arrived[-1].last_psn, wire.RTX | wire.ACK_REQUEST, path)
@@ -260,15 +257,14 @@ class Requester:
             self._board.give_up(oldest)
             self._congestion.on_loss(oldest.size)
         self._resend_despite_window = bool(self._board.to_resend)
-        for path in self._paths.in_use():
-            self._probe(path, now)
+        self._prober.survey(now)
 
-    def _on_answer(self, sent: float, now: float) -> None:
+    def _on_answer(self, sent: float, reported: range, now: float) -> None:
         self.smoothed_rtt_s += (now - sent - self.smoothed_rtt_s) / 8
         if self._unshaped:
             self._paths.rtt_s = max(UNSHAPED_RTT_S, self.smoothed_rtt_s)
         self._detector.on_answer(sent, now)
-        for packet in self._detector.find_losses(now):
+        for packet in self._detector.find_losses(reported, now):
             self._counters.lost += 1
             self._congestion.on_loss(packet.size)
             self._timer.restart(now)
@@ -283,26 +279,10 @@ class Requester:
         """When the attempt that a SACK answers was sent, if that is beyond doubt."""
         return packet.sent if bool(packet.resends) == bool(word & wire.RTX) and not packet.doubtful else None
 
-    def _on_probe_reply(self, probe_id: int, now: float) -> float | None:
-        if (probe := self._probes.pop(probe_id, None)) is None:
-            return None
-        path, number, sent = probe
-        if number:
-            self._paths.on_probe_answer(path, number, now)
-        return sent
-
     def _on_recovered(self, packet: Packet, resent: bool, now: float) -> None:
         self._counters.recovered += 1
         self._counters.recovery_s += now - packet.first_sent
         self._detector.on_recovered(packet, resent, now)
-
-    def _probe(self, path: Path, now: float, number: int = 0) -> None:
-        self._counters.probes += 1
-        probe_id = self._counters.probes & 0xFFFF
-        self._probes[probe_id] = (path, number, now)
-        self._probes.pop((probe_id - _PROBES_KEPT) & 0xFFFF, None)
-        body = wire.PROBE_BODY.pack(0, probe_id, *self._ids, 0)
-        self._outbox.append((path.plane, path.framer.frame(wire.PROBE, self._data_class & ~wire.ECT, body)))
 
     def _emit(self, message: Message, psn: int, flags: int, path: Path) -> None:
         offset, data = (psn - message.first_psn) * PMTU, message.data

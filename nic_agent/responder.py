@@ -107,6 +107,8 @@ class Responder:
             self._repeat_nak(now)
             return
         _, probe_id, _, _, timestamp = wire.PROBE_BODY.unpack_from(frame, header.body)
+        if self._lowest_unsacked >= self._highest:
+            self._lowest_unsacked = self._cack  # all was reported once, but SACKs get lost: start over
         self._send_sack(header, 0, probe_id, timestamp, now, wire.SETH_PROBE_REPLY, urgent=True)
         self._peer.alarm(now)
 

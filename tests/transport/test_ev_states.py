@@ -1,0 +1,91 @@
+"""The EV state table, driven by hand."""
+
+import random
+
+import pytest
+
+from nic_agent.config import QpConfig
+from nic_agent.paths import PathSet
+from nic_agent.routes import Denylist, Routes
+from transport.simulator import SPINE, Fabric, usid
+
+
+def path_set(**settings):
+    fabric = Fabric()
+    routes = Routes(fabric.host(0).nic.config, fabric.peer_config(fabric.host(0), fabric.host(7)))
+    return PathSet(routes, QpConfig(**settings), 1, 1.0, random.Random(1))
+
+
+def picked(paths, count=96):
+    return [paths.pick([1] * 8).ev for _ in range(count)]
+
+
+def answer_probes(paths, path, numbers):
+    for number in numbers:
+        paths.on_probe_answer(path, number, 0.0)
+
+
+EVENTS = {
+    "mark": lambda paths, path: paths.on_congestion(path, 0.0, 0.0),
+    "rest": lambda paths, path: paths.wake(100.0),
+    "loss": lambda paths, path: paths.on_loss(path, 0.0, 0.0),
+    "probes": lambda paths, path: answer_probes(paths, path, range(1, 7)),
+    "deny": lambda paths, path: paths.set_denylist(Denylist([[usid(0, SPINE, 0)]]), 0.0),
+    "allow": lambda paths, path: paths.set_denylist(Denylist(), 0.0),
+}
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"),
+    [
+        # then:  mark, rest, loss, probes, deny, allow
+        ("allow", "SKIP GOOD ASSUMED_BAD GOOD DENIED GOOD"),
+        ("mark", "SKIP GOOD ASSUMED_BAD SKIP DENIED SKIP"),
+        ("loss", "ASSUMED_BAD ASSUMED_BAD ASSUMED_BAD GOOD DENIED ASSUMED_BAD"),
+        ("deny", "DENIED DENIED DENIED DENIED DENIED GOOD"),
+    ],
+)
+def test_every_event_in_every_state(first, expected):
+    for then, state in zip(EVENTS.values(), expected.split(), strict=True):
+        paths = path_set()
+        path = paths.paths[0]
+        EVENTS[first](paths, path)
+        then(paths, path)
+        assert path.state == state
+        assert (path.ev in picked(paths)) == (state == "GOOD")
+
+
+def test_rests_double_while_marks_repeat_and_then_start_over():
+    paths, now, rests = path_set(), 0.0, []
+    path = paths.paths[0]
+    for quiet_rtts in (0, 0, 0, 0, 0, 0, 10):
+        now += quiet_rtts
+        paths.on_congestion(path, now, now)
+        rests.append(paths.next_wake - now)
+        now = paths.next_wake
+        paths.wake(now)
+    assert rests == [1, 2, 4, 8, 16, 16, 1]
+
+
+def test_a_missed_probe_restarts_the_count():
+    paths = path_set()
+    path = paths.paths[0]
+    paths.on_loss(path, 0.0, 0.0)
+    answer_probes(paths, path, [1, 2, 3, 4, 5, 7, 8, 9, 10, 11])
+    assert path.state == "ASSUMED_BAD"
+    answer_probes(paths, path, [12])
+    assert path.state == "GOOD"
+
+
+def test_single_losses_retire_half_of_a_plane_at_most_and_planes_stay_even():
+    paths = path_set()
+    for path in paths.paths[:4]:
+        paths.on_loss(path, 0.0, 0.0)
+    assert len(paths.retired) == 2
+    assert sum(ev >> 8 == 0 for ev in picked(paths)) == 12
+
+
+def test_only_real_paths_can_be_pinned():
+    assert set(picked(path_set(pinned_evs=[1, 0x703]))) == {1, 0x703}
+    with pytest.raises(ValueError, match="EV 4 is not a path"):
+        path_set(pinned_evs=[4])

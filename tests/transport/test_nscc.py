@@ -1,0 +1,89 @@
+"""NSCC's rules one at a time, at the published reference point and in slow motion."""
+
+import pytest
+
+from nic_agent.nscc import Nscc
+
+RTT_S, MTU, BDP = 12e-6, 4096, 150_000
+
+
+def controller(cwnd=100_000):
+    nscc = Nscc(100e9, RTT_S, trimming=True, now=0.0)
+    nscc.cwnd = cwnd
+    return nscc
+
+
+def sack(nscc, delay_rtts, marked=False, received=9 * MTU, at_rtts=0.5, penalty=0, restore=False):
+    nscc.on_sack(at_rtts * RTT_S, received, 100_000, (1 + delay_rtts) * RTT_S, marked, penalty, restore)
+    return nscc.cwnd
+
+
+def test_the_window_starts_at_its_limit_and_never_passes_it():
+    nscc = Nscc(100e9, RTT_S, trimming=True, now=0.0)
+    assert nscc.cwnd == sack(nscc, 0.1) == pytest.approx(1.5 * BDP)
+
+
+@pytest.mark.parametrize(
+    ("delay_rtts", "marked", "gain"),
+    [(0.25, False, 1365.3 * 6), (1.0, False, 20_480), (0.25, True, 0)],
+    ids=["proportional: alpha × 6 µs", "fair: fi", "marked but early"],
+)
+def test_increases_have_the_published_gains(delay_rtts, marked, gain):
+    assert sack(controller(), delay_rtts, marked) - 100_000 == pytest.approx(gain * 9 * MTU / 100_000, rel=1e-3)
+
+
+def test_an_empty_network_is_refilled_fast():
+    nscc = controller(cwnd=8 * MTU)
+    assert sack(nscc, 0.0) == 8 * MTU + 0.25 * 9 * MTU
+
+
+def test_marked_delay_cuts_the_window_once_a_round_trip():
+    nscc = controller()
+    for _ in range(1000):
+        sack(nscc, 1.5, marked=True)
+    once = sack(nscc, 1.5, marked=True, at_rtts=1.1)
+    assert once == pytest.approx(100_000 * (1 - 0.8 * 0.5) + 614.4, rel=1e-3)
+    assert sack(nscc, 1.5, marked=True, at_rtts=1.9) == once
+
+
+def test_trims_and_losses_cost_their_size_down_to_one_packet():
+    nscc = controller(cwnd=3 * MTU)
+    nscc.on_trim(0.0, MTU, 0, last_hop=False)
+    assert nscc.cwnd == 2 * MTU
+    nscc.on_loss(MTU)
+    nscc.on_loss(MTU)
+    assert nscc.cwnd == MTU
+
+
+@pytest.mark.parametrize(("cwnd", "fires"), [(200_000, True), (10 * MTU, False)])
+def test_quick_adapt_needs_a_window_far_above_what_arrives(cwnd, fires):
+    nscc = controller(cwnd)
+    sack(nscc, 0.5, marked=True, received=0, at_rtts=0)
+    sack(nscc, 0.5, marked=True, received=4 * MTU)
+    nscc.on_trim(2 * RTT_S, MTU, cwnd, last_hop=False)
+    assert nscc.cwnd == (4 * MTU if fires else cwnd - MTU)
+
+
+@pytest.mark.parametrize(("last_hop", "at_rtts", "shrinks"), [(True, 2, True), (True, 20, False), (False, 2, False)])
+def test_unmarked_delay_shrinks_the_window_only_soon_after_a_last_hop_trim(last_hop, at_rtts, shrinks):
+    nscc = controller()
+    nscc.on_trim(0.0, MTU, 0, last_hop)
+    assert (sack(nscc, 1.0, at_rtts=at_rtts) < 100_000 - MTU) == shrinks
+
+
+def test_the_receiver_can_shrink_the_window_and_give_it_back():
+    nscc = controller()
+    assert sack(nscc, 0.25, penalty=64) == 100_000 - 9 * MTU / 2
+    assert sack(nscc, 0.25, received=0, restore=True) == 100_000
+
+
+def test_slow_motion_changes_nothing():
+    def windows(slowdown):
+        nscc = Nscc(100e9 / slowdown, RTT_S * slowdown, trimming=True, now=0.0)
+        for step in range(600):
+            rtt_s = (1.01 + step % 200 / 70) * RTT_S * slowdown
+            nscc.on_sack(step * 0.07 * RTT_S * slowdown, 3 * MTU, 0, rtt_s, step % 200 > 40, 0, False)
+            yield nscc.cwnd
+
+    assert min(windows(1)) < BDP / 2
+    assert list(windows(10_000)) == pytest.approx(list(windows(1)))
