@@ -15,8 +15,8 @@ class FixedWindow:
     ) -> None:
         """`received` more bytes have arrived. `penalty` and `restore` are the receiver's flow control."""
 
-    def on_trim(self, now: float, size: int, inflight: int, last_hop: bool) -> None:
-        """A switch cut a packet to its headers."""
+    def on_trim(self, now: float, size: int, inflight: int, incast: bool) -> None:
+        """A switch cut a packet to its headers. `incast`: at the last hop, where all the ports are full."""
 
     def on_loss(self, size: int) -> None:
         """A packet is taken to be lost."""

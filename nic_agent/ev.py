@@ -5,13 +5,15 @@ trim retires it (ASSUMED_BAD) until a run of probes has come back. The operator'
 An event that the table does not list changes nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from nic_agent.wire import Framer
 
 NEVER = float("inf")
 LONG_AGO = float("-inf")
+LONGEST_REST_RTTS = 16
+AGAIN_RTTS = 4  # a queue that has drained takes this long to build up and mark again
 
 
 class State(StrEnum):
@@ -56,6 +58,20 @@ class EvEvent:
     lost_at_s: float | None = None
 
 
+@dataclass(slots=True)
+class Rest:
+    """Time off after congestion: a round trip, or twice as long as last time if it is congested again at once."""
+
+    rtts: int = 0
+    began: float = LONG_AGO
+    ends: float = LONG_AGO
+
+    def begin(self, sent: float, now: float, rtt_s: float) -> None:
+        again = sent - self.ends < AGAIN_RTTS * rtt_s
+        self.rtts = min(2 * self.rtts, LONGEST_REST_RTTS) if again else 1
+        self.began, self.ends = now, now + self.rtts * rtt_s
+
+
 @dataclass(slots=True, eq=False)
 class Path:
     """One EV of one QP. Times that end in `_sent` are when a packet left, not when its fate became known."""
@@ -78,9 +94,7 @@ class Path:
     last_strike_sent: float = LONG_AGO
     restored_at: float = LONG_AGO
     relapses: int = 0
-    rest_rtts: int = 0
-    rest_began: float = LONG_AGO
-    rest_ends: float = LONG_AGO
+    rest: Rest = field(default_factory=Rest)
     probes_sent: int = 0
     last_probe_answered: int = 0
     probe_streak: int = 0

@@ -92,8 +92,8 @@ class Nscc(FixedWindow):
                 self._pending += self._alpha * received * (self._target_s - delay_s)
         self._adjust(now)
 
-    def on_trim(self, now: float, size: int, inflight: int, last_hop: bool) -> None:
-        if last_hop:
+    def on_trim(self, now: float, size: int, inflight: int, incast: bool) -> None:
+        if incast:
             self._incast_until = now + INCAST_MEMORY_RTTS * self._rtt_s
         self._average(self._rtt_s)
         self._ignored += size

@@ -4,11 +4,10 @@ import random
 from collections import deque
 
 from nic_agent.config import UNSHAPED_RTT_S, QpConfig
-from nic_agent.ev import LONG_AGO, NEVER, TRANSITIONS, Cause, EvEvent, Path, State
+from nic_agent.ev import LONG_AGO, NEVER, TRANSITIONS, Cause, EvEvent, Path, Rest, State
 from nic_agent.routes import Denylist, Routes, plane_of
 
-LONGEST_REST_RTTS = 16
-AGAIN_RTTS = 4  # a queue that has drained takes this long to build up and mark again
+TRIMS_REMEMBERED = 24
 DEAD_STRIKES = 3
 STRIKE_SPACING_RTTS = 3
 PROBES_TO_RETURN = (6, 12, 32)  # after a first failure, a relapse, and any further relapse
@@ -36,6 +35,9 @@ class PathSet:
         self._plane_order: list[int] = []  # least recently used first
         self._live_planes = (1 << routes.planes) - 1
         self._plane_returned = [LONG_AGO] * routes.planes
+        self._last_hop_trims: deque[int] = deque(maxlen=TRIMS_REMEMBERED)  # their planes
+        self._plane_rests = [Rest() for _ in self._planes]
+        self._resting_planes: set[int] = set()
         self.retired: list[Path] = []
         self.next_wake = NEVER
         self.events: deque[EvEvent] = deque(maxlen=EVENTS_KEPT)
@@ -78,25 +80,42 @@ class PathSet:
         self._rebuild()
 
     def on_congestion(self, path: Path, sent: float, now: float) -> None:
-        """Rest a path for a round trip, or twice as long as last time if it is congested again at once."""
-        if sent < path.rest_began or not self._move(path, Cause.CONGESTED, now):
+        """A packet was marked, or trimmed inside the fabric."""
+        if sent < path.rest.began or not self._move(path, Cause.CONGESTED, now):
             return
-        again = sent - path.rest_ends < AGAIN_RTTS * self.rtt_s
-        path.rest_rtts = min(2 * path.rest_rtts, LONGEST_REST_RTTS) if again else 1
-        path.rest_began, path.rest_ends = now, now + path.rest_rtts * self.rtt_s
-        self.next_wake = min(self.next_wake, path.rest_ends)
+        path.rest.begin(sent, now, self.rtt_s)
+        self.next_wake = min(self.next_wake, path.rest.ends)
         self._refill(path.plane)
+
+    def on_last_hop_trim(self, plane: int, sent: float, now: float) -> bool:
+        """True if it looks like an incast, which fills all the peer's ports.
+
+        If only a few ports trim, they are slow. No EV leads around them, so their planes rest.
+        """
+        trims, rest = self._last_hop_trims, self._plane_rests[plane]
+        if sent < rest.began:
+            return False
+        trims.append(plane)
+        few = len(trims) == TRIMS_REMEMBERED and 2 * len(set(trims)) <= self._live_planes.bit_count()
+        if few and 4 * trims.count(plane) >= TRIMS_REMEMBERED:
+            rest.begin(sent, now, self.rtt_s)
+            self._resting_planes.add(plane)
+            self.next_wake = min(self.next_wake, rest.ends)
+            self._rebuild()
+        return not few
 
     def wake(self, now: float) -> None:
         """End the rests that are over."""
-        self.next_wake = NEVER
         for path in self.paths:
-            if path.state is State.SKIP:
-                if path.rest_ends <= now:
-                    self._move(path, Cause.RESTED, now)
-                    self._refill(path.plane)
-                else:
-                    self.next_wake = min(self.next_wake, path.rest_ends)
+            if path.state is State.SKIP and path.rest.ends <= now:
+                self._move(path, Cause.RESTED, now)
+                self._refill(path.plane)
+        if rested := {plane for plane in self._resting_planes if self._plane_rests[plane].ends <= now}:
+            self._resting_planes -= rested
+            self._rebuild()
+        rests = [path.rest for path in self.paths if path.state is State.SKIP]
+        rests += [self._plane_rests[plane] for plane in self._resting_planes]
+        self.next_wake = min((rest.ends for rest in rests), default=NEVER)
 
     def on_loss(self, path: Path, sent: float, now: float, certain: bool = True) -> bool:
         """A packet vanished on this path while others arrived. True if that retires the EV.
@@ -175,4 +194,5 @@ class PathSet:
             for path in self.retired:
                 self._turns[path.plane].append(path)
         order = dict.fromkeys([*self._plane_order, *live])
-        self._plane_order = [plane for plane in order if plane in live and self._turns[plane]]
+        usable = [plane for plane in order if plane in live and self._turns[plane]]
+        self._plane_order = [plane for plane in usable if plane not in self._resting_planes] or usable

@@ -10,13 +10,14 @@ from nic_agent.paths import PathSet
 from nic_agent.scoreboard import Packet, Scoreboard
 
 JITTER_RTTS = 0.25
+REORDER_MARGIN_RTTS = 0.4  # on top of one full switch queue
 
 
 class LossDetector:
     def __init__(self, board: Scoreboard, paths: PathSet, switch_queue_rtts: float) -> None:
         self._board = board
         self._paths = paths
-        self._reorder_rtts = JITTER_RTTS + switch_queue_rtts
+        self._reorder_rtts = REORDER_MARGIN_RTTS + switch_queue_rtts
         self._answered_sent = LONG_AGO
         self._answered_rtt_s = 0.0
         self._pardoned_until = LONG_AGO

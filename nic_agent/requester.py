@@ -188,9 +188,12 @@ class Requester:
         if reason in (NackReason.TRIMMED, NackReason.TRIMMED_LASTHOP):
             self._counters.trimmed += 1
             packet.path.trims += 1
+            incast = False
             if reason == NackReason.TRIMMED:
                 self._paths.on_congestion(packet.path, packet.sent, now)
-            self._congestion.on_trim(now, packet.size, board.inflight_bytes, reason == NackReason.TRIMMED_LASTHOP)
+            else:
+                incast = self._paths.on_last_hop_trim(packet.path.plane, packet.sent, now)
+            self._congestion.on_trim(now, packet.size, board.inflight_bytes, incast)
         else:
             packet.failures += 1
             self._check_limit(packet, now)

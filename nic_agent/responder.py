@@ -8,6 +8,7 @@ from nic_agent.work import MAX_PENDING_IMMEDIATES, NAK_STATUS, place
 
 WINDOW_PACKETS = 32 * 128  # MPR 32
 SACK_THRESHOLD_BYTES = 16 * 1024
+UNSHAPED_SACK_THRESHOLD_BYTES = 96 * 1024
 BITMAP_BITS = 64
 _BITMAP_MASK = (1 << BITMAP_BITS) - 1
 # A packet this far behind the newest is SACKed by itself. Left to the bitmap it would drag that back, and under
@@ -16,7 +17,10 @@ _STRAGGLER_PACKETS = 48
 
 
 class Responder:
-    def __init__(self, work: WorkQueues, peer: Peer, peer_qpn: int, first_psn: int) -> None:
+    def __init__(self, work: WorkQueues, peer: Peer, peer_qpn: int, first_psn: int, unshaped: bool) -> None:
+        # Where the CPU is the limit, each SACK costs about as much as a packet, and holes close in microseconds.
+        self._sack_threshold = UNSHAPED_SACK_THRESHOLD_BYTES if unshaped else SACK_THRESHOLD_BYTES
+        self._straggler_packets = WINDOW_PACKETS if unshaped else _STRAGGLER_PACKETS
         self._work = work
         self._peer = peer
         self._peer_qpn = peer_qpn
@@ -89,8 +93,8 @@ class Responder:
         if (
             asked
             or header.marked
-            or self._unsacked_bytes > SACK_THRESHOLD_BYTES
-            or psn < self._highest - _STRAGGLER_PACKETS
+            or self._unsacked_bytes > self._sack_threshold
+            or psn < self._highest - self._straggler_packets
             or (self._asked_over_holes and not self._held)
         ):
             self._asked_over_holes = bool(self._held) and (self._asked_over_holes or bool(word & wire.ACK_REQUEST))

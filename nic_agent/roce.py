@@ -123,14 +123,17 @@ class RoceConnection(Connection):
         return count
 
     def deadline(self) -> float:
-        if not self.work.writes or (not self._flight and self._window.free <= 0):
-            return NEVER  # waiting for other QPs' packets is no fault of this path
+        if not self.work.writes:
+            return NEVER
         timeout_s = max(TIMEOUT_RTTS * self._nic.timer_rtt_s, 2 * self._latest_rtt_s)
         if self._rtt_is_fresh or self._timer.retries:
             return self._timer.deadline(timeout_s)
         return self._timer.deadline(timeout_s + self._nic.switch_queue_s)
 
     def handle_timer(self, now: float) -> None:
+        if not self._flight and self._window.free <= 0:
+            self._timer.started = now  # waiting for other QPs' packets is no fault of this path
+            return
         self.work.counters.timeouts += 1
         if self._timer.expire(now):
             self._go_back()

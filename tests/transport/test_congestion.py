@@ -75,6 +75,14 @@ def test_a_link_slowed_to_a_tenth_costs_under_five_percent():
     assert seconds[1] < 1.05 * seconds[0]
 
 
+def test_a_slow_port_at_the_receiver_does_not_hold_back_the_other_planes():
+    fabric = Fabric()
+    fabric.impair(fabric.link("h7", "p0-leaf3"), speed=0.1)
+    flow = Flow(fabric, 0, 7, 4 * MIB).stream()
+    fabric.run(30)
+    assert fabric.goodput([flow], 20)[0] >= 0.9 * 7 / 8
+
+
 def test_flows_that_share_no_host_do_not_slow_each_other():
     fabric = Fabric()
     first = Flow(fabric, 0, 7).stream()

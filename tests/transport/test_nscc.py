@@ -48,7 +48,7 @@ def test_marked_delay_cuts_the_window_once_a_round_trip():
 
 def test_trims_and_losses_cost_their_size_down_to_one_packet():
     nscc = controller(cwnd=3 * MTU)
-    nscc.on_trim(0.0, MTU, 0, last_hop=False)
+    nscc.on_trim(0.0, MTU, 0, incast=False)
     assert nscc.cwnd == 2 * MTU
     nscc.on_loss(MTU)
     nscc.on_loss(MTU)
@@ -60,14 +60,14 @@ def test_quick_adapt_needs_a_window_far_above_what_arrives(cwnd, fires):
     nscc = controller(cwnd)
     sack(nscc, 0.5, marked=True, received=0, at_rtts=0)
     sack(nscc, 0.5, marked=True, received=4 * MTU)
-    nscc.on_trim(2 * RTT_S, MTU, cwnd, last_hop=False)
+    nscc.on_trim(2 * RTT_S, MTU, cwnd, incast=False)
     assert nscc.cwnd == (4 * MTU if fires else cwnd - MTU)
 
 
-@pytest.mark.parametrize(("last_hop", "at_rtts", "shrinks"), [(True, 2, True), (True, 20, False), (False, 2, False)])
-def test_unmarked_delay_shrinks_the_window_only_soon_after_a_last_hop_trim(last_hop, at_rtts, shrinks):
+@pytest.mark.parametrize(("incast", "at_rtts", "shrinks"), [(True, 2, True), (True, 20, False), (False, 2, False)])
+def test_unmarked_delay_shrinks_the_window_only_soon_after_a_last_hop_trim(incast, at_rtts, shrinks):
     nscc = controller()
-    nscc.on_trim(0.0, MTU, 0, last_hop)
+    nscc.on_trim(0.0, MTU, 0, incast)
     assert (sack(nscc, 1.0, at_rtts=at_rtts) < 100_000 - MTU) == shrinks
 
 

@@ -84,6 +84,14 @@ def test_unshaped_links_need_no_configured_round_trip():
     assert 0 < flow.counters.retransmits < 20
 
 
+def test_unshaped_links_draw_few_sacks_though_ports_are_read_in_turn():
+    flow = Flow(Fabric(shaped=False), 0, 7).write(MIB)
+    for _, frame in sorted(flow.source.nic.transmit(0.0, [32] * 8, 256), key=lambda sent: sent[0]):
+        flow.target.nic.receive(frame, 0.0)
+    assert flow.receiver.counters.placed_bytes == MIB
+    assert len(flow.target.nic.transmit(0.0, [0] * 8, 0)) < 256 / 16
+
+
 @both_transports
 @pytest.mark.parametrize(
     ("size", "offset", "key"),
