@@ -1,0 +1,153 @@
+"""`plan`: size a real fabric without building it."""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Annotated, Any
+
+import typer
+
+from mrclab.cli.options import Json
+from mrclab.cli.output import print_json, print_table
+from mrclab.model import addresses
+from mrclab.model.errors import BadInput
+from mrclab.model.sizing import Design, Path
+from mrclab.model.units import format_rate, parse_rate
+
+CONVENTIONAL_TIERS = 3  # the deepest single-plane fabric that is commonly built
+
+
+def _count(value: int) -> str:
+    return f"{value:,}"
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}" if value >= 0.001 else f"{value:.3%}"
+
+
+# By JSON key, which is also the name in `Design`: the row's title and its format.
+_ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "hosts": ("hosts (NICs)", _count),
+    "port_bps": ("link rate", format_rate),
+    "ports": ("ports a switch", _count),
+    "tiers": ("tiers", _count),
+    "max_hosts": ("most hosts on these tiers", _count),
+    "switches_by_tier": ("switches a plane, leaves first", lambda counts: " + ".join(map(_count, counts))),
+    "switches": ("switches", _count),
+    "links": ("links", _count),
+    "optics": ("optics, at the NIC's rate", _count),
+    "hops": ("switches on the longest path", _count),
+    "paths_per_pair": ("paths a pair", _count),
+    "routes_per_switch": ("static routes a switch", _count),
+    "link_failure_share": ("a failed uplink costs its leaf", _share),
+    "port_failure_share": ("a failed port costs its NIC", _share),
+}
+
+
+def plan(
+    gpus: Annotated[str, typer.Option(metavar="N", help="How many GPUs.", show_default=False)],
+    nics_per_gpu: Annotated[int, typer.Option(metavar="N", min=1, help="Each NIC is a host of the fabric.")] = 1,
+    nic: Annotated[str, typer.Option(metavar="RATE", help="A NIC's rate, over all planes.")] = "800gbit",
+    planes: Annotated[int, typer.Option(metavar="N", help="How many ports each NIC is split into.")] = 8,
+    switch: Annotated[str, typer.Option(metavar="RATE", help="A switch's capacity.")] = "51.2tbit",
+    path: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="SRC DST", help="Print this path's address, as in h0 h70000.")
+    ] = None,
+    plane: Annotated[int | None, typer.Option(metavar="P", help="The path's plane.  [default: 0]")] = None,
+    spine: Annotated[int | None, typer.Option(metavar="S", help="The path's spine.  [default: 0]")] = None,
+    address: Annotated[str | None, typer.Option(metavar="IPV6", help="Say which path this address names.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Size a real fabric, beside the single-plane design. Builds nothing, and needs no root."""
+    gpu_count = _whole_number(gpus, "", "a number of GPUs; write it out, like 131072")
+    design = Design(
+        hosts=gpu_count * nics_per_gpu, planes=planes, nic_bps=parse_rate(nic), switch_bps=parse_rate(switch)
+    )
+    rivals = {
+        "single_plane": _single_plane(design, None),
+        "single_plane_three_tiers": _single_plane(design, CONVENTIONAL_TIERS),
+    }
+    if address is not None and (path, plane, spine) != (None, None, None):
+        raise BadInput("--address names a whole path, so it goes without --path, --plane and --spine")
+    route: dict[str, Any] | None
+    try:
+        if address is not None:
+            route = _route(design, design.path_of(address))
+        else:
+            ends = [_whole_number(end, "h", "a host; write it like h7") for end in path or ()] or [0, design.hosts - 1]
+            route = _route(design, design.path(ends[0], ends[1], plane or 0, spine))
+    except BadInput as error:
+        if (path, plane, spine, address) != (None, None, None, None):
+            raise
+        route, no_route = None, f"No example path: {error}."
+    if as_json:
+        inputs = {"gpus": gpu_count, "nic_bps": design.nic_bps, "switch_bps": design.switch_bps}
+        others = {key: rival and _figures(rival) | _ratios(design, rival) for key, rival in rivals.items()}
+        print_json(inputs | _figures(design) | others | {"path": route})
+        return
+    _print_designs(design, *rivals.values())
+    print("\n" + (no_route if route is None else _describe(route)))
+
+
+def _whole_number(text: str, prefix: str, what: str) -> int:
+    match = re.fullmatch(rf"(?:{prefix})?([0-9]{{1,18}}|[0-9]{{1,3}}(?:[,_ ][0-9]{{3}}){{1,5}})", text.strip().lower())
+    if match is None:
+        raise BadInput(f"'{text}' is not {what}")
+    return int(re.sub("[,_ ]", "", match[1]))
+
+
+def _single_plane(design: Design, full_tiers: int | None) -> Design | None:
+    try:
+        return design.single_plane(full_tiers)
+    except BadInput:  # at the NIC's whole rate, the switch has too few ports
+        return None
+
+
+def _figures(design: Design) -> dict[str, Any]:
+    return {"planes": design.planes} | {key: getattr(design, key) for key in _ROWS}
+
+
+def _ratio(design: Design, rival: Design, part: str) -> Fraction:
+    return Fraction(getattr(design, part), design.hosts) / Fraction(getattr(rival, part), rival.hosts)
+
+
+def _ratios(design: Design, rival: Design) -> dict[str, float]:
+    return {f"{part}_ratio": float(_ratio(design, rival, part)) for part in ("switches", "optics")}
+
+
+def _print_designs(design: Design, same_hosts: Design | None, three_tiers: Design | None) -> None:
+    title = f"{design.planes} plane{'s' * (design.planes > 1)}"
+    rivals = {}
+    if same_hosts and design.planes > 1:
+        if three_tiers and same_hosts.tiers > CONVENTIONAL_TIERS:
+            rivals[f"1 plane, {CONVENTIONAL_TIERS} tiers full"] = three_tiers
+        rivals["1 plane, same hosts"] = same_hosts
+    columns = {title: design} | rivals
+    rows = [[row, *(show(getattr(one, key)) for one in columns.values())] for key, (row, show) in _ROWS.items()]
+    print_table(["", *columns], rows, "<" + ">" * len(columns))
+    if rivals:
+        print()
+    for name, rival in rivals.items():
+        ratios = (_ratio(design, rival, part) for part in ("switches", "optics"))
+        switches, optics = (f"{r}" if r < 1 and r.denominator < 10 else f"{float(r):.0%}" for r in ratios)
+        print(f"For each host, {title} need {switches} of the switches and {optics} of the optics of '{name}'.")
+    if same_hosts is None:
+        print("\nNo single-plane design: at the NIC's whole rate this switch has too few ports.")
+
+
+def _route(design: Design, path: Path) -> dict[str, Any]:
+    address = design.address(path)
+    hops = [
+        {"usid": f"{usid:04x}", "name": str(addresses.explain_usid(usid))} for usid in addresses.usids_in(address) or ()
+    ]
+    first = path.source_leaf * design.hosts_per_leaf
+    sources = [f"h{first}", f"h{min(first + design.hosts_per_leaf, design.hosts) - 1}"]
+    ends = {"sources": sources, "destination": f"h{path.destination}"}
+    return {"address": address, **ends, "plane": path.plane, "spine": path.spine, "usids": hops}
+
+
+def _describe(route: dict[str, Any]) -> str:
+    first, last = route["sources"]
+    senders = first if first == last else f"{first}..{last} (one leaf)"
+    lines = [f"From {senders} to {route['destination']}: {route['address']}"]
+    return "\n".join(lines + [f"  {hop['usid']}  {hop['name']}" for hop in route["usids"]])
