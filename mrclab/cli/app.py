@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mrclab.cli import vm
+from mrclab.cli import decode, plan, vm
 from mrclab.cli.options import Name
 from mrclab.model.errors import LabError
 
@@ -23,6 +23,8 @@ app = typer.Typer(
 PASS_THROUGH = {"allow_interspersed_args": False}
 
 app.command(context_settings=PASS_THROUGH)(vm.vm)
+app.command()(decode.decode)
+app.command()(plan.plan)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,21 @@
+from typer.testing import CliRunner
+
+from mrclab.cli.app import app
+from mrclab.packets import DISSECTOR
+from packets.samples import FOREIGN, handmade_frames, nic_frames, pcap_of
+from packets.tshark import assert_agrees_with_decoder
+
+PCAP_HEADER_BYTES = 24
+
+
+def test_wireshark_reads_what_the_decoder_reads():
+    damaged = [frame[:-1] + bytes([frame[-1] ^ 1]) for frame in handmade_frames()]
+    capture = pcap_of([*nic_frames(), *handmade_frames(), *damaged, *map(bytes, FOREIGN.values())])
+    for snap_bytes in range(60, 160, 3):
+        capture += pcap_of(handmade_frames(), snap_bytes=snap_bytes)[PCAP_HEADER_BYTES:]
+    packets = assert_agrees_with_decoder(capture)
+    assert {packet["icrc_ok"] for packet in packets} == {True, False, None}
+
+
+def test_the_command_says_where_the_dissector_is():
+    assert CliRunner().invoke(app, ["decode", "--dissector"]).stdout == f"{DISSECTOR}\n"

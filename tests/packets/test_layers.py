@@ -1,0 +1,126 @@
+"""The layers and the NIC's codec were written apart, from the same description. Here each checks the other."""
+
+import pytest
+from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import IPv6
+from scapy.layers.l2 import Ether
+from scapy.packet import Raw, split_bottom_up
+from transport.flows import Flow
+from transport.simulator import Fabric
+
+from mrclab.packets import headers
+from mrclab.packets.decode import decode_frame
+from mrclab.packets.layers import BTH, EETH, ERTH, METH, NO_ICRC, RETH, SETH, ev_probe
+from nic_agent import wire
+from packets.samples import ETHER, INNER, PATH, WRITE, A, B, handmade_frames, nic_frames
+
+# The NIC's layout of each body, and what the layers call its values after the first.
+WRITE_BODY = wire.WRITE_BODY, lambda f: (f.rqmsn, f.msn, f.va, f.r_key, f.dmalen)
+BODIES = {
+    **dict.fromkeys(range(wire.WRITE_FIRST, wire.WRITE_ONLY_IMM + 1), WRITE_BODY),
+    **dict.fromkeys((wire.ACK, wire.RC_ACK), (wire.ACK_BODY, lambda f: (f.syndrome << 24 | f.msn,))),
+    wire.SACK: (
+        wire.SACK_BODY,
+        lambda f: (
+            *(f.m * wire.SETH_SKIP | f.pr * wire.SETH_PROBE_REPLY, f.ack_psn_offset & 0xFFFF, f.entropy, f.spdcid),
+            *(f.dpdcid, f.cack_psn, f.mpr, f.sack_offset, f.sack_bitmap, f.tx_timestamp, f.ooo_count),
+            f.restore_cwnd << 31 | f.rcv_cwnd_pen << 24 | f.rcvd_bytes,
+        ),
+    ),
+    wire.NACK: (
+        wire.NACK_BODY,
+        lambda f: (f.nack_reason, f.entropy, f.spdcid, f.dpdcid, f.nack_psn, f.cc_type << 4, f.tx_timestamp),
+    ),
+    wire.PROBE: (wire.PROBE_BODY, lambda f: (f.probe_id, f.spdcid, f.dpdcid, f.tx_timestamp)),
+    wire.ENDPOINT_REQUEST: (wire.ERTH_BODY, lambda f: (f.op, f.port_status_mask, f.tx_timestamp)),
+    wire.ENDPOINT_RESPONSE: (wire.EETH_BODY, lambda f: (f.op << 2, f.tx_timestamp)),
+}
+
+
+def test_the_samples_hold_every_kind_of_packet():
+    packets = [decode_frame(frame) for frame in nic_frames()]
+    mrc = {number for number, opcode in headers.OPCODES.items() if opcode.protocol == "mrc"}
+    assert {packet["opcode"] for packet in packets} >= mrc | {*range(6, 12), 0x11}
+    for key in ("trimmed", "rtx", "m", "pr", "sacked", "pad_count", "port_status_mask"):
+        assert any(packet.get(key) for packet in packets), key
+    for packet in packets:
+        stub = packet["trimmed"] and packet["udp_length"] > packet["length"]  # a short packet is marked, but whole
+        assert (packet["icrc_ok"], packet["cut"], packet["notes"]) == (None if stub else True, False, [])
+
+
+def test_nic_and_layers_read_the_same_fields():
+    for frame in nic_frames():
+        bth = Ether(frame)[BTH]
+        udp, inner = bth.underlayer, bth.underlayer.underlayer
+        header = wire.Parser(bytes(inner)[24:40]).header(frame)
+        assert (bth.opcode, bth.dqp, bth.pad_count, bth.p_key) == (header.opcode, header.qpn, header.pad, wire.P_KEY)
+        assert (inner.fl << 16 | udp.sport, udp.len, udp.chksum) == (header.entropy, header.udp_length, 0)
+        assert wire.WORD.unpack_from(frame, header.body)[0] == bth.a * wire.ACK_REQUEST | bth.rtx * wire.RTX | bth.psn
+        assert (bth.icrc == NO_ICRC) == (header.end > len(frame) or (header.trim_reason and udp.len > len(frame)))
+        if bth.opcode in BODIES and not header.trim_reason:
+            layout, values = BODIES[bth.opcode]
+            assert layout.unpack_from(frame, header.body)[1:] == values(bth)
+
+
+def test_layers_and_decoder_agree_and_rebuild_each_frame_from_its_named_fields():
+    for frame in nic_frames() + handmade_frames():
+        packet, decoded = Ether(frame), decode_frame(frame)
+        assert bytes(packet) == frame
+        layers = [layer for layer in packet[BTH].iterpayloads() if not isinstance(layer, Raw)]
+        assert [type(layer).__name__ for layer in layers] == decoded["headers"] or decoded["trimmed"]
+        if decoded["trimmed"]:
+            continue
+        data = packet.lastlayer().load[: decoded["payload_length"]] if Raw in packet else b""
+        packet[UDP].remove_payload()
+        for layer in layers:
+            names = [field.name for field in layer.layout.named if field.name not in ("pad_count", "ts")]
+            assert {name: layer.getfieldval(name) for name in names} == {name: decoded[name] for name in names}
+            packet /= type(layer)(**{name: decoded[name] for name in names})
+        assert bytes(packet / data) == frame
+
+
+def test_a_nic_answers_a_probe_built_with_the_layers():
+    fabric = Fabric()
+    Flow(fabric, 0, 7, memory_bytes=1)
+    target = fabric.host(7)
+    target.sent = []
+    target.enqueue(bytes(ETHER / ev_probe(A, B, "fcbb:bb00:3801::", request_id=77)), None, 0)
+    fabric.run(1)
+    answers = [packet for packet in map(Ether, target.sent) if EETH in packet]
+    assert [(answer.psn, answer.op) for answer in answers] == [(77, 1)]
+
+
+def test_defaults():
+    probe = IPv6(bytes(ev_probe(A, B, [0x3100, 0x3401, 0x3103, 0x3801])))
+    assert (probe.dst, probe.dport, probe[UDP].len, probe.opcode, probe.dqp, probe[ERTH].op) == (
+        PATH,
+        4791,
+        40,
+        0xD8,
+        2,
+        1,
+    )
+    write = IPv6(bytes(INNER / UDP() / WRITE))
+    assert (write.opcode, write.pad_count, write[UDP].len) == (0xCA, 3, 44 + 304)
+    assert "icrc" in write.show(dump=True) and "Write Only" in write.summary()
+    with pytest.raises(ValueError, match="no one opcode goes with BTH / SETH"):
+        bytes(BTH() / SETH())
+
+
+def test_a_changed_packet_keeps_its_icrc_until_that_is_deleted():
+    packet = Ether(handmade_frames()[0])
+    packet[METH].msn += 1
+    assert decode_frame(bytes(packet))["icrc_ok"] is False
+    del packet[BTH].icrc
+    assert decode_frame(bytes(packet))["icrc_ok"] is True
+
+
+def test_icrc_over_ipv4_is_that_of_scapys_own_roce_layer():
+    from scapy.contrib import roce
+
+    split_bottom_up(UDP, roce.BTH, dport=4791)
+    below = IP(src="10.0.0.1", dst="10.0.0.2", tos=0x6A, ttl=9) / UDP(sport=50_000, dport=4791, chksum=0)
+    body = bytes(RETH(va=8, dmalen=4)) + b"data"
+    assert bytes(below / BTH(opcode=10, dqp=3, psn=4) / body) == bytes(
+        below / roce.BTH(opcode=10, dqpn=3, psn=4) / body
+    )
