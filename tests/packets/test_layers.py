@@ -44,7 +44,8 @@ def test_the_samples_hold_every_kind_of_packet():
     for key in ("trimmed", "rtx", "m", "pr", "sacked", "pad_count", "port_status_mask"):
         assert any(packet.get(key) for packet in packets), key
     for packet in packets:
-        stub = packet["trimmed"] and packet["udp_length"] > packet["length"]  # a short packet is marked, but whole
+        sent = (94 if packet["outer"] else 54) + packet["udp_length"]
+        stub = packet["trimmed"] and packet["length"] < sent  # a short packet is marked, but stays whole
         assert (packet["icrc_ok"], packet["cut"], packet["notes"]) == (None if stub else True, False, [])
 
 
@@ -56,7 +57,7 @@ def test_nic_and_layers_read_the_same_fields():
         assert (bth.opcode, bth.dqp, bth.pad_count, bth.p_key) == (header.opcode, header.qpn, header.pad, wire.P_KEY)
         assert (inner.fl << 16 | udp.sport, udp.len, udp.chksum) == (header.entropy, header.udp_length, 0)
         assert wire.WORD.unpack_from(frame, header.body)[0] == bth.a * wire.ACK_REQUEST | bth.rtx * wire.RTX | bth.psn
-        assert (bth.icrc == NO_ICRC) == (header.end > len(frame) or (header.trim_reason and udp.len > len(frame)))
+        assert (bth.icrc == NO_ICRC) == (bool(header.trim_reason) and len(frame) < header.body - 16 + udp.len)
         if bth.opcode in BODIES and not header.trim_reason:
             layout, values = BODIES[bth.opcode]
             assert layout.unpack_from(frame, header.body)[1:] == values(bth)
