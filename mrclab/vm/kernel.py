@@ -12,7 +12,7 @@ from mrclab.vm import packages
 from mrclab.vm.cache import cached, note
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
-LAB_MODULES = ("veth", "dummy", "ifb", "sch_htb", "sch_ingress", "cls_bpf", "sch_netem")
+LAB_MODULES = ("veth", "dummy", "ifb", "sch_htb", "sch_ingress", "cls_bpf", "sch_netem", "cls_u32", "act_mirred")
 MODULES = BOOT_MODULES + LAB_MODULES
 XZ_MAGIC = b"\xfd7zXZ\0"
 

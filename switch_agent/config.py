@@ -1,0 +1,69 @@
+"""What a node is told about itself. A host's ports and routes are described in the same way as a switch's."""
+
+from dataclasses import dataclass
+
+MTU = 4400  # a full write packet, and room for an SRH
+SID_DEVICE = "sid"  # holds the SID route, which on lo would be a reject route and on a port would die with it
+SID_IFINDEX = 2000
+
+
+class SwitchError(Exception):
+    """The kernel, or libbpf, refused."""
+
+
+@dataclass(frozen=True)
+class Queue:
+    """A port's shaper and data queue."""
+
+    rate_bps: float
+    limit_bytes: int | None  # None: the sender is trusted to hold back, so nothing is dropped
+    trimming: bool = False
+    ecn_bytes: tuple[int, int] | None = None  # marking ramps from the first depth to the second
+
+
+@dataclass(frozen=True)
+class Impairment:
+    """What happens to the packets that arrive at a port. Shares are from 0 to 1."""
+
+    loss: float = 0.0
+    transit_loss: float = 0.0  # spares what is addressed to the link itself, such as BGP
+    corrupt: float = 0.0
+    delay_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class PortConfig:
+    id: int  # its place in the BPF maps
+    peer_id: int  # the port at the other end of the cable
+    interface: str
+    ifindex: int
+    neighbour: str  # the link-local address and the MAC address that the plan puts at the other end
+    neighbour_mac: str
+    queue: Queue | None  # None: unshaped
+    faces_host: bool = False
+    up: bool = True
+    impairment: Impairment = Impairment()
+
+
+@dataclass(frozen=True)
+class Route:
+    """`action` is "forward" over `ports`, "drop", or one of the kernel's SRv6 behaviours: "shift" or "decapsulate"."""
+
+    prefix: str
+    action: str = "forward"
+    ports: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    name: str
+    mac: str
+    ports: tuple[PortConfig, ...]
+    routes: tuple[Route, ...]
+    address: str | None = None  # a host's; switches have none, and forward
+    shifted_usid: int = 0  # the uSID that the tc program shifts; 0 where the kernel does
+    hash_salt: int = 0
+
+    @property
+    def is_host(self) -> bool:
+        return self.address is not None
