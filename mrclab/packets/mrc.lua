@@ -181,7 +181,11 @@ function mrc.dissector(tvb, pinfo, root)
     local held = tvb:len()
     local number = held > 0 and tvb(0, 1):uint()
     local opcode = OPCODES[number]
-    if not opcode then return roce and roce:call(tvb, pinfo, root) or 0 end
+    if not opcode then
+        if not roce then return 0 end
+        pcall(roce.call, roce, tvb, pinfo, root) -- it reports a malformed packet itself, and then raises
+        return held
+    end
     local outer, inner, bth = ip_headers(tvb)
     if not outer then return 0 end
 
