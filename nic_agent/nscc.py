@@ -28,7 +28,8 @@ QA_GATE = 3
 QA_SHORTFALL = 0.25
 DELAY_WEIGHT = 0.0125
 INCAST_MEMORY_RTTS = 8
-INCAST_FAIR_SHARE = 0.35
+INCAST_FAIR_SHARE = 0.5
+INCAST_GAMMA = 2.4
 ADJUST_BYTES = 8 * PMTU
 FAIR_INCREASE_MTUS = 5.0
 
@@ -80,11 +81,12 @@ class Nscc(FixedWindow):
             return
         if late and now < self._incast_until:
             self._incast_until = now + INCAST_MEMORY_RTTS * self._rtt_s
-            self._decrease(now, delay_s)
+            # By the byte, not once a round trip: that would favour a sender whose SACKs come in one clump.
+            self.cwnd -= min(MAX_MD_JUMP, INCAST_GAMMA * (delay_s - self._target_s) / delay_s) * received
             self._pending += INCAST_FAIR_SHARE * self._fair * received
         elif marked:
             if late:
-                self._decrease(now, self._average_delay_s)
+                self._decrease(now)
         elif not penalty:
             if late:
                 self._pending += self._fair * received
@@ -115,12 +117,12 @@ class Nscc(FixedWindow):
             self.cwnd = min(self._max_window, self.cwnd + self._fast_scale * received)
         return self._fast_mode
 
-    def _decrease(self, now: float, delay_s: float) -> None:
+    def _decrease(self, now: float) -> None:
         self._fast_mode = False
         self._fast_bytes = 0
-        excess_s = delay_s - self._target_s
+        excess_s = self._average_delay_s - self._target_s
         if excess_s > 0 and now - self._last_decrease > self._base_rtt_s:
-            self.cwnd = max(PMTU, self.cwnd * max(MAX_MD_JUMP, 1 - GAMMA * excess_s / delay_s))
+            self.cwnd = max(PMTU, self.cwnd * max(MAX_MD_JUMP, 1 - GAMMA * excess_s / self._average_delay_s))
             self._last_decrease = now
 
     def _quick_adapt(self, now: float, inflight: int, marked: bool, distress: bool) -> bool:
