@@ -37,6 +37,9 @@ class Fault:
     one_way: bool = False
     amounts: tuple[float, ...] = ()
 
+    def as_json(self) -> dict[str, object]:
+        return {"kind": self.kind, "target": self.target, "value": self.value, "one_way": self.one_way}
+
     def __str__(self) -> str:
         return " ".join(filter(None, (self.kind, self.target, self.value, "one-way" if self.one_way else None)))
 

@@ -1,0 +1,73 @@
+"""The demo's live view of planes, paths and goodput. In a pipe it prints a line for each event instead."""
+
+from typing import Any, Self
+
+from rich.live import Live
+from rich.text import Text
+
+from mrclab.cli import output
+from mrclab.lab import Lab
+from mrclab.model.topology import FRAME_BYTES
+from mrclab.model.units import format_rate
+from mrclab.workloads.demo import Sample
+
+_GLYPHS = {
+    "GOOD": ("●", "green", "in use"),
+    "SKIP": ("○", "yellow", "resting"),
+    "ASSUMED_BAD": ("✕", "bold red", "retired"),
+    "port down": ("-", "red", "port down"),
+}
+_LEVELS = " ▁▂▃▄▅▆▇█"
+_CHART_ROWS = 3
+
+
+class DemoView:
+    def __init__(self, lab: Lab) -> None:
+        self._topology = lab.topology
+        self._title = f"{lab.hosts[0]} writes to {lab.hosts[-1]}"
+        self._live = Live(console=output.console(stderr=True), auto_refresh=False)
+        self._previous: Sample | None = None
+        self._history: list[float] = []  # goodput, as shares of the line rate
+
+    def __enter__(self) -> Self:
+        if self._live.console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.stop()
+
+    def show(self, sample: Sample) -> None:
+        previous = self._previous
+        if previous is None or previous.event != sample.event:
+            if not self._live.is_started:
+                output.note(f"{self._title}: {sample.event}")
+        elif self._live.is_started:
+            self._live.update(self._render(previous, sample), refresh=True)
+        self._previous = sample
+
+    def _render(self, previous: Sample, sample: Sample) -> Text:
+        interval_s, link_rate_bps = sample.time_s - previous.time_s, self._topology.link_rate_bps or 1
+        goodput_bps = (sample.placed_bytes - previous.placed_bytes) * 8 / interval_s
+        self._history.append(goodput_bps / link_rate_bps / self._topology.planes)
+        text = Text.assemble(f"{self._title}: ", (sample.event, "bold"), "\n\n", no_wrap=True)
+        for plane, (before, after) in enumerate(zip(previous.plane_packets, sample.plane_packets, strict=True)):
+            load = (after - before) * FRAME_BYTES * 8 / interval_s / link_rate_bps
+            text.append(f"  plane {plane}  ").append(output.bar(load, 24), "cyan").append(f" {min(load, 1):4.0%}  ")
+            for path in sample.paths:
+                if path["plane"] == plane:
+                    text.append(*_glyph(path)).append(" " * (self._topology.spines <= 16))
+            text.append("\n")
+        text.append("\n  paths    ")
+        for glyph, style, meaning in _GLYPHS.values():
+            text.append(glyph, style).append(f" {meaning}   ")
+        text.append(f"\n\n  goodput  {format_rate(goodput_bps)}, {self._history[-1]:.0%} of line rate")
+        for row in reversed(range(_CHART_ROWS)):
+            levels = (min(max(round((share * _CHART_ROWS - row) * 8), 0), 8) for share in self._history)
+            text.append(f"\n{'100%' if row == _CHART_ROWS - 1 else '' if row else '0':>9}  ")
+            text.append("".join(_LEVELS[level] for level in levels), "cyan")
+        return text
+
+
+def _glyph(path: dict[str, Any]) -> tuple[str, str]:
+    return _GLYPHS[path["state"] if path["port_up"] else "port down"][:2]

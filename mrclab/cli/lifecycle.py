@@ -1,0 +1,102 @@
+"""`up`, `down` and `doctor`."""
+
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from mrclab.cli import output
+from mrclab.cli.options import Dataplane, Json, Name, Settings, TopologyName
+from mrclab.model.errors import Unsupported
+from mrclab.model.units import format_rate, format_time
+
+if TYPE_CHECKING:
+    from mrclab.lab import Lab
+
+_DATAPLANES = {"seg6": "the kernel's SRv6 shifts the uSIDs", "bpf": "a tc program shifts the uSIDs"}
+
+
+def up(
+    topology: TopologyName = "default",
+    settings: Settings = None,
+    dataplane: Dataplane = "auto",
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Build a lab, and return when every link has carried a packet."""
+    from mrclab.lab import Lab
+    from mrclab.model.topology_file import parse_settings
+
+    started = time.monotonic()
+    lab = Lab.up(topology, parse_settings(settings or []), name=name, dataplane=dataplane)
+    seconds = time.monotonic() - started
+    if as_json:
+        output.print_json(facts(lab) | {"seconds": seconds})
+    else:
+        print(f"The lab '{lab.name}' is up, after {seconds:.1f} s.\n{description(lab)}")
+
+
+def down(name: Name = None, as_json: Json = False) -> None:
+    """Remove a lab and every process in it."""
+    from mrclab.fabric import state, teardown
+
+    name = state.lab_name(name)
+    state.require_root()
+    removed, orphans = teardown.remove(name), teardown.remove_orphans()
+    for orphan in orphans:
+        output.note(f"Removed '{orphan}', the private lab of a command that was killed.")
+    if as_json:
+        output.print_json({"name": name, "removed": removed})
+    else:
+        print(f"The lab '{name}' is down." if removed else f"No lab named '{name}' was up.")
+
+
+def doctor(as_json: Json = False) -> None:
+    """Try each kernel feature that a lab needs, and name the fix for what is missing."""
+    from mrclab.fabric.doctor import examine
+
+    findings = list(examine())
+    ready = all(finding.ok or not finding.required for finding in findings)
+    if as_json:
+        output.print_json({"ok": ready, "checks": [asdict(finding) for finding in findings]})
+    else:
+        for finding in findings:
+            word, colour = ("ok", "green") if finding.ok else ("MISSING", "red") if finding.required else ("no", "yellow")
+            print(f"{output.styled(f'{word:7}', colour)}  {finding.name:18}  for {finding.needed_for}")
+            if not finding.ok:
+                print(f"{'':9}{finding.cause}\n{'':9}fix: {finding.fix}")
+        print("\nThis machine can run a lab." if ready else "\nThis machine cannot run a lab yet.")
+    raise typer.Exit(0 if ready else Unsupported.exit_status)
+
+
+def facts(lab: "Lab") -> dict[str, Any]:
+    topology = lab.topology
+    return {
+        "name": lab.name,
+        "dataplane": lab.dataplane,
+        "topology": topology.settings(),
+        "hosts": lab.hosts,
+        "namespaces": len(lab.layout.nodes),
+        "links": len(lab.layout.links),
+        "line_rate_bps": topology.line_rate_bps,
+        "rtt_s": topology.round_trip_s,
+        "slow_motion": topology.slow_motion,
+    }
+
+
+def description(lab: "Lab") -> str:
+    topology = lab.topology
+    speed = "unlimited, with no added latency"
+    if topology.slow_motion is not None:
+        speed = (
+            f"{format_rate(topology.link_rate_bps)} a link, {format_rate(topology.line_rate_bps)} a NIC, round trip "
+            f"{format_time(topology.round_trip_s)}: {topology.slow_motion:,.0f} times slower than "
+            f"{format_rate(topology.real_link_rate_bps)} links"
+        )
+    return (
+        f"  fabric      {topology.planes} × ({topology.leaves} leaves + {topology.spines} spines), hosts h0 to "
+        f"{lab.hosts[-1]}: {len(lab.layout.nodes)} namespaces, {len(lab.layout.links)} links\n"
+        f"  speed       {speed}\n"
+        f"  data plane  {lab.dataplane} ({_DATAPLANES[lab.dataplane]}), routing {topology.routing}"
+    )

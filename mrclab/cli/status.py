@@ -1,0 +1,87 @@
+"""`status`: a lab's agents, faults and port counters."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mrclab.cli import lifecycle, output
+from mrclab.cli.options import Json, Name
+from mrclab.model.errors import EXIT_FAILED
+from mrclab.model.units import format_size
+
+if TYPE_CHECKING:
+    from mrclab.lab import Lab
+
+_TROUBLE = ("trims", "marks", "queue_drops", "link_drops", "transit_drops", "corrupted")
+_SHOWN_PORTS = 12
+
+
+def status(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[TARGET]", help="Show all ports of this link, switch, host or plane.")
+    ] = None,
+    all_ports: Annotated[bool, typer.Option("--ports", help="Show every port.")] = False,
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Show a lab's agents, faults and port counters."""
+    from mrclab.lab import Lab
+
+    lab = Lab(name)
+    links = lab.layout.links if target is None else lab.layout.target(target).links
+    counters = lab.port_counters()
+    ports = [{"port": port.name, **counters[port.name]._asdict()} for link in links for port in link.ports]
+    agents = lab.agents()
+    dead = [host for host, pid in agents.items() if pid is None]
+    if as_json:
+        output.print_json(
+            lifecycle.facts(lab)
+            | {
+                "agents": [{"host": host, "running": pid is not None, "pid": pid} for host, pid in agents.items()],
+                "faults": [fault.as_json() for fault in lab.faults()],
+                "denied": lab.denied(),
+                "ports": ports,
+            }
+        )
+    else:
+        _print_summary(lab, dead, ports)
+        troubled = [port for port in ports if any(port[key] for key in _TROUBLE)]
+        troubled.sort(key=lambda port: -sum(port[key] for key in _TROUBLE))
+        _print_ports(ports if all_ports or target else troubled[:_SHOWN_PORTS])
+        if not (all_ports or target) and len(troubled) > _SHOWN_PORTS:
+            print(f"… and {len(troubled) - _SHOWN_PORTS} more that have marked, trimmed or dropped; --ports shows all")
+    raise typer.Exit(EXIT_FAILED if dead else 0)
+
+
+def _print_summary(lab: "Lab", dead: list[str], ports: list[dict[str, Any]]) -> None:
+    total = {key: sum(port[key] for port in ports) for key in ("tx_packets", "tx_bytes", "queue_bytes", *_TROUBLE)}
+    agents = f"all {len(lab.hosts)} running"
+    if dead:
+        agents = output.styled(f"DEAD on {', '.join(dead)}; take the lab down and bring it up again", "red")
+    print(f"The lab '{lab.name}' is up.\n{lifecycle.description(lab)}\n  NIC agents  {agents}")
+    print("  faults      " + ("\n" + " " * 14).join(map(str, lab.faults() or ["none"])))
+    print("  denied      " + ", ".join(lab.denied() or ["nothing"]))
+    print(
+        f"  ports       {total['tx_packets']:,} packets sent ({format_size(total['tx_bytes'])}), "
+        f"{total['marks']:,} marked, {total['trims']:,} trimmed, {format_size(total['queue_bytes'])} queued now\n"
+        f"  dropped     {total['queue_drops']:,} by full queues, {total['link_drops']:,} on links, "
+        f"{total['transit_drops']:,} inside switches"
+    )
+
+
+def _print_ports(ports: list[dict[str, Any]]) -> None:
+    if not ports:
+        return
+    print()
+    headings = ["port", "packets", "sent", "queue", "peak", "trims", "marks"]
+    headings += ["queue drops", "link drops", "switch drops", "corrupted"]
+    rows = [
+        [
+            port["port"],
+            f"{port['tx_packets']:,}",
+            *(format_size(port[key]) for key in ("tx_bytes", "queue_bytes", "queue_peak_bytes")),
+            *(f"{port[key]:,}" for key in _TROUBLE),
+        ]
+        for port in ports
+    ]
+    output.print_table(headings, rows, "<" + ">" * 10)

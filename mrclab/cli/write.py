@@ -1,0 +1,134 @@
+"""`write` and `paths`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mrclab.cli import output
+from mrclab.cli.options import Json, Name
+from mrclab.model.errors import BadInput
+from mrclab.model.units import format_rate, format_size, format_time, parse_size, parse_time
+
+if TYPE_CHECKING:
+    from mrclab.model.topology import Topology
+    from mrclab.workloads.stream import Stream
+    from mrclab.workloads.write import WriteResult
+
+Source = Annotated[str, typer.Argument(metavar="SRC", help="The sending host, like h0.")]
+Destination = Annotated[str, typer.Argument(metavar="DST", help="The receiving host.")]
+
+
+def write(
+    source: Source,
+    destination: Destination,
+    size: Annotated[str | None, typer.Option(metavar="SIZE", help="Write this much random data, like 64MiB.")] = None,
+    duration: Annotated[str | None, typer.Option("--for", metavar="TIME", help="Write for this long.")] = None,
+    file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="OUT", help="Save the receiver's memory here.")] = None,
+    transport: Annotated[str, typer.Option(metavar="mrc|roce")] = "mrc",
+    qps: Annotated[int, typer.Option(metavar="N", help="Share the write among this many QPs.")] = 1,
+    evs: Annotated[int | None, typer.Option(metavar="N", help="The size of the EV set; other paths are spares.")] = None,
+    pin: Annotated[str | None, typer.Option(metavar="EV,EV", help="Use only these EVs, as 'paths' lists them.")] = None,
+    congestion_control: Annotated[str | None, typer.Option(metavar="nscc|fixed")] = None,
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Write data from one host to another, and verify it at the receiver."""
+    from mrclab.lab import Lab
+    from mrclab.workloads import write as workload
+
+    if sum(choice is not None for choice in (size, duration, file)) != 1:
+        raise BadInput("give exactly one of --size 64MiB, --for 60s and --file IN")
+    size_bytes, pinned = None if size is None else parse_size(size), _parse_evs(pin)
+    lab = Lab(name)
+    try:
+        result = workload.write(
+            lab,
+            source,
+            destination,
+            size_bytes,
+            duration_s=None if duration is None else parse_time(duration, lab.topology.round_trip_s),
+            file=file,
+            out=out,
+            progress=_show_progress if sys.stderr.isatty() else None,
+            transport=transport.lower(),
+            qps=qps,
+            evs=evs,
+            pinned_evs=pinned,
+            congestion_control=congestion_control,
+        )
+    except workload.WriteFailed as failure:
+        if as_json:
+            output.print_json(asdict(failure.result))
+        raise
+    finally:
+        if sys.stderr.isatty():
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+    if as_json:
+        output.print_json(asdict(result))
+    else:
+        print_result(result, lab.topology)
+    warn_of_strain(result, lab.topology)
+
+
+def paths(source: Source, destination: Destination, name: Name = None, as_json: Json = False) -> None:
+    """Show each EV from one host to another: its address, route, state and counters."""
+    from mrclab.lab import Lab
+
+    found = Lab(name).paths(source, destination)
+    if as_json:
+        output.print_json({"source": found[0]["route"][0], "destination": found[0]["route"][-1], "paths": found})
+        return
+    counters = ["packets", "losses", "marks", "trims"]
+    rows = []
+    for path in found:
+        remark = " (port down)" if not path["port_up"] else " (spare)" if path["state"] == "GOOD" and not path["active"] else ""
+        route = " > ".join(path["route"][1:-1])
+        rows.append([path["ev"], path["address"] or "-", route, path["state"] + remark, *(path[c] for c in counters)])
+    output.print_table(["EV", "address", "route", "state", *counters], rows, "><<<>>>>")
+    if not found[0]["sending"] and any(path["packets"] for path in found):
+        output.note("No write is running: this is how the last one ended.")
+
+
+def print_result(result: "WriteResult", topology: "Topology") -> None:
+    time = format_time(result.seconds)
+    goodput = format_rate(result.goodput_bps)
+    if topology.slow_motion is not None and result.line_rate_bps is not None:
+        time += f": {result.seconds / topology.round_trip_s:,.1f} round trips, "
+        time += f"which stand for {format_time(result.seconds / topology.slow_motion)} at real scale"
+        goodput += f", {result.goodput_bps / result.line_rate_bps:.1%} of {format_rate(result.line_rate_bps)}"
+    print(
+        f"{result.source} wrote {format_size(result.bytes)} to {result.destination}, "
+        f"{output.styled('verified', 'green')} byte for byte.\n"
+        f"  goodput  {goodput}\n"
+        f"  time     {time}\n"
+        f"  packets  {result.packets:,} over {result.paths_used} path{'s' * (result.paths_used != 1)}: "
+        f"{result.retransmits:,} resent, {result.trimmed:,} trimmed, {result.retirements:,} EVs retired"
+    )
+    for plane, packets in enumerate(result.plane_packets):
+        bar = output.bar(packets / max(result.plane_packets), 24)
+        print(f"  plane {plane}  {bar} {packets / result.packets:6.1%}")
+
+
+def warn_of_strain(result: "WriteResult", topology: "Topology") -> None:
+    if result.warnings and topology.link_rate_bps is not None:
+        output.warn(
+            f"this machine, not the fabric, limited the write: {'; '.join(result.warnings)}. A slowdown of "
+            f"{result.slowdown} should fit: up --set link_rate={topology.link_rate_bps / result.slowdown / 1e6:.3g}mbit"
+        )
+
+
+def _parse_evs(text: str | None) -> list[int]:
+    try:
+        return [] if text is None else [int(word, 16 if "x" in word.lower() else 10) for word in text.split(",")]
+    except ValueError:
+        raise BadInput(f"--pin takes EV numbers with commas between them, like 0,257, not '{text}'") from None
+
+
+def _show_progress(stream: "Stream") -> None:
+    rate = stream.verified_bytes * 8 / max(stream.finished_s - stream.started_s, 1e-9)
+    line = f"{format_size(stream.verified_bytes)} verified, {format_rate(rate)}"
+    print(f"\r\033[K{line}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""Traffic with real data, over the verbs API. Each workload checks what arrives."""

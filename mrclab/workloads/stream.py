@@ -1,0 +1,111 @@
+"""A write of any length, as a stream of messages through a ring of slots, so that its memory stays constant."""
+
+import random
+from typing import Any, BinaryIO
+
+from mrclab.lab import Completion, Lab
+from mrclab.model.errors import BadInput, LabError
+from mrclab.workloads.driver import Workload
+
+MESSAGE_BYTES = 256 * 1024
+SLOTS = 64  # as much as the responder's window
+MAX_QPS = 64
+_POOL_SLACK = 1_000_003  # a prime: each message starts at another offset, so a slot's old content never passes
+
+
+class Stream(Workload):
+    """Sends `size` bytes of seeded random data, or all of `source`; with neither, it goes on until it is closed.
+
+    Messages take turns over `qps` QPs. `sink` gets the receiver's memory, in order. `options` go to `Lab.connect`.
+    """
+
+    def __init__(
+        self,
+        lab: Lab,
+        sender: str,
+        receiver: str,
+        *,
+        size: int | None = None,
+        source: BinaryIO | None = None,
+        sink: BinaryIO | None = None,
+        qps: int = 1,
+        seed: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(lab)
+        if not 1 <= qps <= MAX_QPS:
+            raise BadInput(f"a write cannot use {qps} QPs; give 1 to {MAX_QPS}")
+        self.started_s = self.finished_s = 0.0  # the latter is when the newest message was done with
+        self._left, self._source, self._sink = size, source, sink
+        self._posted = self._retired = 0  # counts of messages
+        self._ended = False  # everything has been posted
+        self._pieces: dict[int, tuple[int, int]] = {}  # by message: its offset in the sender's memory, and its length
+        self._awaited: dict[int, int] = {}  # by message: how many of its two completions are to come
+        rng = random.Random(seed)
+        ring_bytes = SLOTS * MESSAGE_BYTES if size is None else min(size, SLOTS * MESSAGE_BYTES)
+        try:
+            for _ in range(qps):
+                self.connect(sender, receiver, seed=None if seed is None else rng.getrandbits(32), **options)
+            self._ring = self.nic(receiver).register(ring_bytes)
+            pool_bytes = ring_bytes if source else min(ring_bytes, MESSAGE_BYTES) + _POOL_SLACK
+            self._pool = self.nic(sender).register(pool_bytes, remote_write=False)
+        except BaseException:
+            self.close()
+            raise
+        if source is None:
+            self._pool.memory[:] = rng.randbytes(pool_bytes)
+
+    def start(self, now: float) -> None:
+        self.started_s = self.finished_s = now
+        self._fill()
+
+    def on_completion(self, host: str, completion: Completion) -> None:
+        number = self._retired + ((completion.immediate or 0) - self._retired) % (1 << 32)
+        self._awaited[number] -= 1
+        if completion.kind == "receive":  # checked at once: the data must be in place when its immediate is
+            offset, length = self._pieces[number]
+            self.check(bytes(self._pool.memory[offset : offset + length]), self._slot(number, completion.length))
+        while self._awaited.get(self._retired) == 0:
+            if self._sink is not None:
+                self._sink.write(self._slot(self._retired, self._pieces[self._retired][1]))
+            del self._awaited[self._retired], self._pieces[self._retired]
+            self._retired += 1
+        self.finished_s = max(self.finished_s, completion.time_s)
+        self._fill()
+        self.done = self._ended and self._retired == self._posted
+
+    def _slot(self, number: int, length: int) -> memoryview:
+        start = number % SLOTS * MESSAGE_BYTES
+        return self._ring.memory[start : start + length]
+
+    def _fill(self) -> None:
+        while not self._ended and self._posted - self._retired < SLOTS:
+            number, slot_offset = self._posted, self._posted % SLOTS * MESSAGE_BYTES
+            offset, length = self._next_piece(slot_offset)
+            if number and not length:  # the one message of an empty write is sent all the same
+                return
+            self._pieces[number], self._awaited[number] = (offset, length), 2
+            self._posted += 1
+            self.flows[number % len(self.flows)].near.post_write(
+                self._pool,
+                self._ring.address + slot_offset,
+                self._ring.key,
+                offset=offset,
+                length=length,
+                immediate=number % (1 << 32),
+            )
+
+    def _next_piece(self, slot_offset: int) -> tuple[int, int]:
+        if self._source is not None:
+            try:
+                data = self._source.read(MESSAGE_BYTES)
+            except OSError as error:
+                raise LabError(f"cannot read the input: {error.strerror}") from None
+            self._pool.memory[slot_offset : slot_offset + len(data)] = data
+            self._ended = not data
+            return slot_offset, len(data)
+        length = MESSAGE_BYTES if self._left is None else min(self._left, MESSAGE_BYTES)
+        if self._left is not None:
+            self._left -= length
+            self._ended = not self._left
+        return self._posted * 104_729 % _POOL_SLACK, length

@@ -1,0 +1,30 @@
+"""What tests of real labs share."""
+
+import json
+import subprocess
+import sys
+import time
+
+MRCLAB = [sys.executable, "-m", "mrclab"]
+
+
+def mrclab(*arguments, lab=None, status=0, timeout_s=120, **options):
+    """Run a command, on `lab` if one is given, and expect an exit status. Never a traceback."""
+    command = [*MRCLAB, *(["--name", lab.name] if lab else []), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def mrclab_json(*arguments, **options):
+    return json.loads(mrclab(*arguments, "--json", **options).stdout)
+
+
+def wait_for(condition, timeout_s=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
