@@ -7,7 +7,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-DATA_FOLDERS = ("topologies",)
+DATA_FOLDERS = ("topologies", "templates")
 BPF_SOURCE = "switch_agent/port.bpf.c"
 BPF_OBJECT = "switch_agent/port.bpf.o"
 

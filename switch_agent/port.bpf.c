@@ -127,7 +127,7 @@ SECTION("tc") int mrclab_egress(struct __sk_buff *skb)
 		u32 drained = *(volatile u32 *)&count->drained;
 		u32 depth = *(volatile u32 *)&count->enqueued - drained;
 		if (!depth || now > count->stale_at) {
-			depth = 0;
+			depth = count->backlogged_at = 0;
 			count->stale_at = now + port->stall_ns;
 		}
 		if (depth && port->flags & LIMITED && depth + skb->len > port->limit) {

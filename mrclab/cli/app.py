@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from mrclab.cli import decode, plan, vm
+from mrclab.cli import (
+    decode,
+    demo,
+    faults,
+    lifecycle,
+    nodes,
+    plan,
+    status,
+    vm,
+    write,
+)
 from mrclab.cli.options import Name
 from mrclab.model.errors import LabError
 
@@ -22,9 +32,22 @@ app = typer.Typer(
 # For commands that end in another command line, whose options are not ours.
 PASS_THROUGH = {"allow_interspersed_args": False}
 
-app.command(context_settings=PASS_THROUGH)(vm.vm)
+app.command()(demo.demo)
+app.command()(lifecycle.up)
+app.command()(lifecycle.down)
+app.command()(status.status)
+app.command()(lifecycle.doctor)
+app.command("exec", context_settings=PASS_THROUGH)(nodes.exec_)
+app.command()(nodes.shell)
+app.command()(write.write)
+app.command()(write.paths)
+app.command()(faults.fault)
+app.command()(faults.heal)
+app.command()(faults.deny)
+app.command()(faults.allow)
 app.command()(decode.decode)
 app.command()(plan.plan)
+app.command(context_settings=PASS_THROUGH)(vm.vm)
 
 
 def _show_version(wanted: bool) -> None:

@@ -62,7 +62,9 @@ def doctor(as_json: Json = False) -> None:
         output.print_json({"ok": ready, "checks": [asdict(finding) for finding in findings]})
     else:
         for finding in findings:
-            word, colour = ("ok", "green") if finding.ok else ("MISSING", "red") if finding.required else ("no", "yellow")
+            word, colour = (
+                ("ok", "green") if finding.ok else ("MISSING", "red") if finding.required else ("no", "yellow")
+            )
             print(f"{output.styled(f'{word:7}', colour)}  {finding.name:18}  for {finding.needed_for}")
             if not finding.ok:
                 print(f"{'':9}{finding.cause}\n{'':9}fix: {finding.fix}")

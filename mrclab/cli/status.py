@@ -59,7 +59,7 @@ def _print_summary(lab: "Lab", dead: list[str], ports: list[dict[str, Any]]) -> 
     if dead:
         agents = output.styled(f"DEAD on {', '.join(dead)}; take the lab down and bring it up again", "red")
     print(f"The lab '{lab.name}' is up.\n{lifecycle.description(lab)}\n  NIC agents  {agents}")
-    print("  faults      " + ("\n" + " " * 14).join(map(str, lab.faults() or ["none"])))
+    print("  faults      " + ("\n" + " " * 14).join([*map(str, lab.faults())] or ["none"]))
     print("  denied      " + ", ".join(lab.denied() or ["nothing"]))
     print(
         f"  ports       {total['tx_packets']:,} packets sent ({format_size(total['tx_bytes'])}), "

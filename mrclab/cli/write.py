@@ -30,7 +30,9 @@ def write(
     out: Annotated[Path | None, typer.Option(metavar="OUT", help="Save the receiver's memory here.")] = None,
     transport: Annotated[str, typer.Option(metavar="mrc|roce")] = "mrc",
     qps: Annotated[int, typer.Option(metavar="N", help="Share the write among this many QPs.")] = 1,
-    evs: Annotated[int | None, typer.Option(metavar="N", help="The size of the EV set; other paths are spares.")] = None,
+    evs: Annotated[
+        int | None, typer.Option(metavar="N", help="The size of the EV set; other paths are spares.")
+    ] = None,
     pin: Annotated[str | None, typer.Option(metavar="EV,EV", help="Use only these EVs, as 'paths' lists them.")] = None,
     congestion_control: Annotated[str | None, typer.Option(metavar="nscc|fixed")] = None,
     name: Name = None,
@@ -85,7 +87,13 @@ def paths(source: Source, destination: Destination, name: Name = None, as_json: 
     counters = ["packets", "losses", "marks", "trims"]
     rows = []
     for path in found:
-        remark = " (port down)" if not path["port_up"] else " (spare)" if path["state"] == "GOOD" and not path["active"] else ""
+        remark = (
+            " (port down)"
+            if not path["port_up"]
+            else " (spare)"
+            if path["state"] == "GOOD" and not path["active"]
+            else ""
+        )
         route = " > ".join(path["route"][1:-1])
         rows.append([path["ev"], path["address"] or "-", route, path["state"] + remark, *(path[c] for c in counters)])
     output.print_table(["EV", "address", "route", "state", *counters], rows, "><<<>>>>")

@@ -12,7 +12,13 @@ _MODULES = "boot a stock distribution kernel, or install its extra modules (Ubun
 _GUEST = "boot a stock Linux 6.1 or later, or run the command under 'mrclab vm --'"
 _TRIALS = (
     ("veth", trials.try_veth, True, "cables", f"needs CONFIG_VETH: {_MODULES}"),
-    ("ipv6", trials.try_ipv6, True, "everything", "boot without ipv6.disable=1; in a container, make /proc/sys writable"),
+    (
+        "ipv6",
+        trials.try_ipv6,
+        True,
+        "everything",
+        "boot without ipv6.disable=1; in a container, make /proc/sys writable",
+    ),
     ("htb", trials.try_shaper, True, "link rates", f"needs CONFIG_NET_SCH_HTB: {_MODULES}"),
     ("bpf", trials.try_bpf, True, "trimming, faults", "needs libbpf1, and Linux 5.12 or later with CONFIG_NET_CLS_BPF"),
     ("seg6", trials.try_seg6, False, "the seg6 data plane", f"the bpf data plane stands in; for seg6, {_GUEST}"),

@@ -54,7 +54,9 @@ def run(lab: Lab, show: Callable[[Sample], None]) -> tuple[WriteResult, list[Pha
                 driver.run(began + rtts * rtt_s)
                 ((sent, received),) = stream.flow_counters()
                 paths = lab.paths(source, destination)
-                samples.append(Sample(received["time_s"], event, received["placed_bytes"], sent["plane_packets"], paths))
+                samples.append(
+                    Sample(received["time_s"], event, received["placed_bytes"], sent["plane_packets"], paths)
+                )
                 show(samples[-1])
             if stream.error:
                 break
