@@ -1,0 +1,59 @@
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import pytest
+
+from mrclab.exports.diagram import fabric_svg
+from mrclab.model.errors import BadInput
+from mrclab.model.layout import Layout
+from mrclab.model.topology import Topology
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def drawn(marks, **settings):
+    return ElementTree.fromstring(fabric_svg(Layout(Topology(**settings)), marks))
+
+
+def dashed_links(root):
+    return {line.findtext(f"{SVG}title") for line in root.iter(f"{SVG}line") if line.get("stroke-dasharray")}
+
+
+def texts(root):
+    return [text.text for text in root.iter(f"{SVG}text")]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"rails": 2}, {"leaves": 2, "spines": 32}, {"leaves": 16, "hosts_per_leaf": 8}, {"planes": 1, "spines": 256}],
+)
+def test_every_link_is_drawn_and_no_two_nodes_overlap(settings):
+    root = drawn({}, **settings)
+    assert len(list(root.iter(f"{SVG}line"))) == Topology(**settings).link_count
+    for panel in root.findall(f"{SVG}g"):
+        boxes = sorted([float(box.get(key)) for key in ("y", "x", "width")] for box in panel.findall(f"*/{SVG}rect"))
+        assert len(boxes) > 8
+        for (y, x, width), (next_y, next_x, _) in pairwise(boxes):
+            assert y != next_y or x + width < next_x
+
+
+def test_marks_show_without_colour_and_are_explained():
+    root = drawn({"p1-spine2:leaf3": "loss 20%", "p0-leaf1": "dead", "h3": "slow", "p5": "denied"})
+    assert dashed_links(root) == {"p1-leaf3:spine2 to p1-spine2:leaf3"}
+    dashed_boxes = [box for box in root.iter(f"{SVG}rect") if box.get("stroke-dasharray")]
+    assert len(dashed_boxes) == 1 + 8 + 1  # the leaf, the host in every plane, the plane
+    assert {"p1-leaf3:spine2 — loss 20%", "p0-leaf1 — dead", "h3 — slow", "p5 — denied"} <= set(texts(root))
+    assert [texts(root).count(number) for number in "1234"] == [2, 2, 9, 2]  # in the drawing, and in the key
+
+
+def test_all_marks_the_hosts_links():
+    assert len(dashed_links(drawn({"all": "loss 1%"}))) == 64
+
+
+def test_a_label_stays_text():
+    assert "h0 — <script>&  </svg>" in texts(drawn({"h0": "<script>&\0\n</svg>"}))
+
+
+def test_an_unknown_target_is_refused():
+    with pytest.raises(BadInput, match="p9"):
+        drawn({"p9": "down"})
