@@ -10,25 +10,45 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mrclab.lab import ActiveFault, Completion, Lab, MemoryRegion, Nic, QueuePair
     from mrclab.model.errors import BadInput, LabError, Unsupported
+    from mrclab.workloads.bursts import Bursts
+    from mrclab.workloads.collective import Collective, Step
+    from mrclab.workloads.driver import Driver
+    from mrclab.workloads.incast import Incast
+    from mrclab.workloads.stream import Stream
+    from mrclab.workloads.sweep import CollectiveResult, time_collective
     from mrclab.workloads.write import WriteResult, write
 
 __all__ = [
     "ActiveFault",
     "BadInput",
+    "Bursts",
+    "Collective",
+    "CollectiveResult",
     "Completion",
+    "Driver",
+    "Incast",
     "Lab",
     "LabError",
     "MemoryRegion",
     "Nic",
     "QueuePair",
+    "Step",
+    "Stream",
     "Unsupported",
     "WriteResult",
+    "time_collective",
     "write",
 ]
 
 _HOMES = {
     "mrclab.lab": ("ActiveFault", "Completion", "Lab", "MemoryRegion", "Nic", "QueuePair"),
     "mrclab.model.errors": ("BadInput", "LabError", "Unsupported"),
+    "mrclab.workloads.bursts": ("Bursts",),
+    "mrclab.workloads.collective": ("Collective", "Step"),
+    "mrclab.workloads.driver": ("Driver",),
+    "mrclab.workloads.incast": ("Incast",),
+    "mrclab.workloads.stream": ("Stream",),
+    "mrclab.workloads.sweep": ("CollectiveResult", "time_collective"),
     "mrclab.workloads.write": ("WriteResult", "write"),
 }
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mrclab.cli import (
+    collective,
     decode,
     demo,
     faults,
@@ -41,6 +42,7 @@ app.command("exec", context_settings=PASS_THROUGH)(nodes.exec_)
 app.command()(nodes.shell)
 app.command()(write.write)
 app.command()(write.paths)
+app.command()(collective.collective)
 app.command()(faults.fault)
 app.command()(faults.heal)
 app.command()(faults.deny)

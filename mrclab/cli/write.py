@@ -15,6 +15,7 @@ from mrclab.model.units import format_rate, format_size, format_time, parse_size
 if TYPE_CHECKING:
     from mrclab.model.topology import Topology
     from mrclab.workloads.stream import Stream
+    from mrclab.workloads.sweep import CollectiveResult
     from mrclab.workloads.write import WriteResult
 
 Source = Annotated[str, typer.Argument(metavar="SRC", help="The sending host, like h0.")]
@@ -121,10 +122,10 @@ def print_result(result: "WriteResult", topology: "Topology") -> None:
         print(f"  plane {plane}  {bar} {packets / result.packets:6.1%}")
 
 
-def warn_of_strain(result: "WriteResult", topology: "Topology") -> None:
+def warn_of_strain(result: "WriteResult | CollectiveResult", topology: "Topology", what: str = "write") -> None:
     if result.warnings and topology.link_rate_bps is not None:
         output.warn(
-            f"this machine, not the fabric, limited the write: {'; '.join(result.warnings)}. A slowdown of "
+            f"this machine, not the fabric, limited the {what}: {'; '.join(result.warnings)}. A slowdown of "
             f"{result.slowdown} should fit: up --set link_rate={topology.link_rate_bps / result.slowdown / 1e6:.3g}mbit"
         )
 

@@ -1,0 +1,66 @@
+"""Times a collective at one message size, as nccl-tests does."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mrclab.lab import Lab
+from mrclab.model.errors import BadInput
+from mrclab.workloads.collective import Collective
+from mrclab.workloads.driver import Driver
+from mrclab.workloads.strain import StrainGauge
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectiveResult:
+    size_bytes: int
+    steps: int  # that were timed
+    seconds: float | None  # the collective's mean time; None if no step ended
+    median_step_s: float | None  # steps include compute
+    worst_step_s: float | None
+    algorithm_bps: float
+    bus_bps: float
+    retransmits: int
+    trimmed: int
+    straggler: str | None  # in most steps
+    corrupt_bytes: int
+    verified: bool
+    error: str | None
+    warnings: list[str]  # how the machine failed to keep up
+    slowdown: int  # that would let it
+
+
+def time_collective(
+    lab: Lab, kind: str, hosts: Sequence[str], size: int, *, iterations: int = 1, warmup: int = 0, **options: Any
+) -> CollectiveResult:
+    """`warmup` steps that are checked but not timed, then `iterations`. `options` are those of `Collective`."""
+    if iterations < 1 or warmup < 0:
+        raise BadInput("a collective needs 1 or more iterations, and 0 or more to warm up")
+    with Collective(lab, kind, hosts, size, iterations=warmup + iterations, **options) as job:
+        driver = Driver(lab)
+        gauge = StrainGauge(lab, driver)
+        driver.start(job)
+        driver.run()
+        strain, sent = gauge.read(), [near for near, _ in job.flow_counters()]
+    steps = job.steps[warmup:]
+    error = f"{job.corrupt_bytes:,} bytes of the results are wrong" if job.corrupt_bytes else job.error
+    stragglers = Counter(step.straggler for step in steps)
+    return CollectiveResult(
+        size_bytes=job.size,
+        steps=len(steps),
+        seconds=statistics.fmean(step.collective_s for step in steps) if steps else None,
+        median_step_s=statistics.median(step.seconds for step in steps) if steps else None,
+        worst_step_s=max((step.seconds for step in steps), default=None),
+        algorithm_bps=job.algorithm_bps(steps),
+        bus_bps=job.bus_bps(steps),
+        retransmits=sum(counters["retransmits"] for counters in sent),
+        trimmed=sum(counters["trimmed"] for counters in sent),
+        straggler=next((host for host, count in stragglers.items() if 2 * count > len(steps)), None),
+        corrupt_bytes=job.corrupt_bytes,
+        verified=error is None,
+        error=error,
+        warnings=strain.reasons,
+        slowdown=strain.slowdown,
+    )
