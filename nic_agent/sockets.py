@@ -17,11 +17,15 @@ _SIOCGIFFLAGS, _IFF_RUNNING = 0x8913, 0x40
 _FILTER = ((0x20, 0, 0, 0xFFFFF004), (0x15, 0, 1, socket.PACKET_OTHERHOST), (0x06, 0, 0, 0xFFFF), (0x06, 0, 0, 0))
 
 
+def attach_filter(wire: socket.socket, steps: Sequence[tuple[int, int, int, int]]) -> None:
+    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    wire.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(steps), ctypes.addressof(program)))
+
+
 def open_wire(timestamps: bool) -> socket.socket:
     """One socket serves all ports: closing a packet socket is slow, and a large lab would need a thousand."""
     wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_IPV6))
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _FILTER))
-    wire.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(_FILTER), ctypes.addressof(program)))
+    attach_filter(wire, _FILTER)
     for option in (_SO_SNDBUFFORCE, _SO_RCVBUFFORCE):
         wire.setsockopt(socket.SOL_SOCKET, option, _BUFFER_BYTES)
     wire.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, timestamps)
