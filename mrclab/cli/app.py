@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mrclab.cli import (
+    capture,
     collective,
     decode,
     demo,
@@ -17,6 +18,7 @@ from mrclab.cli import (
     nodes,
     plan,
     status,
+    trace,
     vm,
     write,
 )
@@ -47,6 +49,8 @@ app.command()(faults.fault)
 app.command()(faults.heal)
 app.command()(faults.deny)
 app.command()(faults.allow)
+app.command()(trace.trace)
+app.command()(capture.capture)
 app.command()(decode.decode)
 app.command()(plan.plan)
 app.command(context_settings=PASS_THROUGH)(vm.vm)

@@ -1,0 +1,1 @@
+"""Ways to watch the fabric work, and lessons that use them."""

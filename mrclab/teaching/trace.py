@@ -1,0 +1,197 @@
+"""Follows one real packet through the fabric, and explains each hop from that node's own routing table."""
+
+import socket
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mrclab.lab import Lab
+from mrclab.model import addresses
+from mrclab.model.errors import BadInput
+from mrclab.model.layout import Node, Port
+from mrclab.teaching.sightings import DESTINATION_AT, HOP_LIMIT_AT, Sighting, follow, probe_frame
+from mrclab.teaching.tables import Table, read_table
+from switch_agent.datapath import PortCounters
+
+TIMEOUT_S = 1.0
+_PAYLOAD_AT = 54
+
+
+@dataclass
+class Hop:
+    """The packet as it arrived at a node, and what the node did with it."""
+
+    node: str
+    interface: str
+    destination: str  # of the outermost header
+    active_usid: str | None  # four hex digits
+    hop_limit: int
+    time_s: float  # since it left the source
+    frame: bytes
+    shift: str | None = None  # what shifted the address: a route, or the tc program
+    route: str | None = None  # the route that matched after any shift
+    out: str | None = None  # the interface that it was seen to leave by
+
+
+@dataclass
+class Trace:
+    source: str
+    destination: str
+    plane: int
+    address: str  # as sent
+    dataplane: str
+    hops: list[Hop]  # the source is not among them
+    delivered: bool
+    corrupted: bool = False
+    lost_at: str | None = None  # a node, or a link
+    reason: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"hops": [asdict(hop) | {"frame": hop.frame.hex()} for hop in self.hops]}
+
+
+def trace(
+    lab: Lab,
+    source: str,
+    destination: str,
+    plane: int | None = None,
+    spine: int | None = None,
+    address: str | None = None,
+    timeout_s: float = TIMEOUT_S,
+) -> Trace:
+    """Send an EV probe over a plane and spine, or to an outer address of the caller's own."""
+    sender, receiver = lab.layout.host(source), lab.layout.host(destination)
+    plane, address = _choose_path(lab, sender, receiver, plane, spine, address)
+    first_port, frame = sender.ports[f"p{plane}"], probe_frame(lab, sender, receiver, plane, address)
+    before = lab.port_counters()
+    sightings, delivered = follow(lab, first_port, receiver, frame, timeout_s)
+    after = lab.port_counters()
+    rose = {name: PortCounters(*(a - b for a, b in zip(after[name], before[name], strict=True))) for name in after}
+
+    result = Trace(sender.name, receiver.name, plane, _destination(frame), lab.dataplane, [], delivered)
+    verdict: tuple[str, str] | None = None
+    for seen in sightings:
+        if not seen.outgoing:
+            result.hops.append(_hop(seen, sightings[0].time_ns))
+            result.corrupted |= seen.frame[_PAYLOAD_AT:] != frame[_PAYLOAD_AT:]
+            verdict = None if seen.port.node.kind == "host" else _look_up(lab, seen.port.node, result.hops[-1])
+        elif result.hops:
+            result.hops[-1].out = seen.port.interface
+    if delivered:
+        return result
+    if not sightings or sightings[-1].outgoing:
+        verdict = _never_arrived(lab, sightings[-1].port if sightings else first_port, timeout_s)
+    elif misdelivered := _misdelivered(sightings[-1]):
+        verdict, result.hops[-1].shift, result.hops[-1].route = misdelivered, None, None
+    elif verdict is None:
+        verdict = _swallowed(sightings[-1].port, receiver, rose[sightings[-1].port.name], timeout_s)
+        if verdict[0] != result.hops[-1].node:
+            result.hops.pop()  # the tap sits before the place where a cable's losses are made
+    result.lost_at, result.reason = verdict
+    return result
+
+
+def _choose_path(
+    lab: Lab, source: Node, destination: Node, plane: int | None, spine: int | None, address: str | None
+) -> tuple[int, str | None]:
+    topology = lab.topology
+    for what, number, limit in (("plane", plane, topology.planes), ("spine", spine, topology.spines)):
+        if number is not None and not 0 <= number < limit:
+            raise BadInput(f"this fabric has no {what} {number}; it has {f'0 to {limit - 1}' if limit else 'none'}")
+    if address is not None:
+        if spine is not None:
+            raise BadInput("an address names its own spine; give either --address or --spine")
+        usids = addresses.usids_in(address)
+        named = usids[0] >> 12 if usids else 0
+        return (named if named < topology.planes else 0) if plane is None else plane, address.strip()
+    if spine is None and topology.routing != "srv6" and source is not destination:
+        return plane or 0, None  # as the NICs send: the switches choose the spine
+    if spine is None and not lab.layout.same_leaf(source, destination):
+        spine = 0
+    return plane or 0, lab.layout.path_address(source, destination, plane or 0, spine)
+
+
+def _destination(frame: bytes) -> str:
+    return socket.inet_ntop(socket.AF_INET6, frame[DESTINATION_AT])
+
+
+def _hop(seen: Sighting, sent_ns: int) -> Hop:
+    address = _destination(seen.frame)
+    usids = addresses.usids_in(address)
+    active = f"{usids[0]:04x}" if usids else None
+    time_s = (seen.time_ns - sent_ns) / 1e9
+    return Hop(seen.port.node.name, seen.port.interface, address, active, seen.frame[HOP_LIMIT_AT], time_s, seen.frame)
+
+
+def _look_up(lab: Lab, switch: Node, hop: Hop) -> tuple[str, str] | None:
+    """Fill in the routes that match. If they cannot forward the packet, return where and why."""
+    table, address = read_table(lab, switch.name), hop.destination
+    while usids := addresses.usids_in(address):
+        route = table.match(address)
+        if lab.dataplane == "bpf" and usids[0] == switch.usid:
+            hop.shift = f"{addresses.usid_prefix(switch.usid)} tc program"
+        elif route is not None and route.action == "shift":
+            hop.shift = str(route)
+        else:
+            break
+        if len(usids) == 1:
+            return switch.name, "the address ends at this switch: no uSID follows its own"
+        address = addresses.usid_address(usids[1:])
+    route = table.match(address)
+    hop.route = None if route is None else str(route)
+    if route is None or route.action == "drop":
+        return _no_route(lab, switch, table, address)
+    if route.action != "forward":
+        return switch.name, f"the route {route} does not shift uSIDs: that takes End with the next-csid flavor"
+    if route.interfaces and all(table.links[interface] != "up" for interface in route.interfaces):
+        return _dead_port(switch, route.interfaces[0], table)
+    return (switch.name, "its hop limit ran out") if hop.hop_limit <= 1 else None
+
+
+def _no_route(lab: Lab, switch: Node, table: Table, address: str) -> tuple[str, str]:
+    usids = addresses.usids_in(address)
+    if usids and usids[0] == switch.usid:
+        return switch.name, f"its own SID, {addresses.usid_prefix(switch.usid)}, is missing from its table"
+    for port in switch.ports.values():
+        peer = port.peer.node
+        is_host = peer.kind == "host"
+        usid = lab.layout.port_usid(peer, port.link.plane) if is_host else peer.usid
+        if (usids and usids[0] == usid) or (is_host and address == lab.layout.address(peer)):
+            if table.links.get(port.interface) != "up":  # a port that is set down loses its routes
+                return _dead_port(switch, port.interface, table)
+            return switch.name, f"its route to {peer.name}, for {address}, is missing or is a blackhole"
+    if not usids:
+        return switch.name, f"it has no route to {address}"
+    meaning = addresses.explain_usid(usids[0])
+    what = f"is {meaning}, which is not connected to it" if meaning else "is not in the address plan"
+    return switch.name, f"it has no route for the uSID {usids[0]:04x}: that {what}"
+
+
+def _dead_port(node: Node, interface: str, table: Table) -> tuple[str, str]:
+    state = {"down": "is down", "no carrier": "has no carrier"}.get(table.links.get(interface, ""), "is gone")
+    place = node.ports[interface].link.name if interface in node.ports else node.name
+    return place, f"the port {node.name}:{interface} {state}"
+
+
+def _never_arrived(lab: Lab, port: Port, timeout_s: float) -> tuple[str, str]:
+    table = read_table(lab, port.node.name)
+    if table.links.get(port.interface) != "up":
+        return _dead_port(port.node, port.interface, table)
+    return port.link.name, f"it was sent on {port.name}, and had arrived nowhere after {timeout_s:g} s"
+
+
+def _misdelivered(seen: Sighting) -> tuple[str, str] | None:
+    node = seen.port.node
+    if seen.frame[:6].hex(":") == node.mac:
+        return None
+    return node.name, f"it came in on {seen.port.name} addressed to another node's MAC: the cable is in the wrong port"
+
+
+def _swallowed(port: Port, destination: Node, rose: PortCounters, timeout_s: float) -> tuple[str, str]:
+    """The packet reached a port, and the node's routes do not explain why it went no further."""
+    if rose.link_drops:
+        return port.link.name, f"the link lost it: link_drops rose at {port.name}"
+    if rose.transit_drops:
+        return port.node.name, f"the switch took it in and did not forward it: transit_drops rose at {port.name}"
+    if port.node.kind == "host" and port.node is not destination:
+        return port.node.name, f"the path leads to {port.node.name}, not to {destination.name}"
+    return port.node.name, f"it had gone no further after {timeout_s:g} s, and no route or counter says why"
