@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.model.faults import Fault
 from mrclab.model.topology import Topology
 
+T = TypeVar("T")
 RUN = Path("/run/mrclab")
 DEFAULT_NAME = "mrc"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
@@ -43,6 +45,11 @@ class State:
     workers: list[Worker] = field(default_factory=list)
     faults: list[Injected] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
+
+
+def _from(kind: type[T], data: dict[str, Any]) -> T:
+    """Ignores keys that another version of mrclab has added, so that any version can take a lab down."""
+    return kind(**{key: value for key, value in data.items() if key in kind.__annotations__})
 
 
 def require_root() -> None:
@@ -98,12 +105,12 @@ class Store:
     def load(self) -> State | None:
         with suppress(FileNotFoundError):
             data = json.loads(self._file.read_text())
-            data["topology"] = Topology(**data["topology"])
-            data["workers"] = [Worker(**worker) for worker in data["workers"]]
+            data["topology"] = _from(Topology, data["topology"])
+            data["workers"] = [_from(Worker, worker) for worker in data["workers"]]
             for entry in data["faults"]:
-                entry["fault"] = Fault(**entry["fault"] | {"amounts": tuple(entry["fault"]["amounts"])})
-            data["faults"] = [Injected(**entry) for entry in data["faults"]]
-            return State(**data)
+                entry["fault"] = _from(Fault, entry["fault"] | {"amounts": tuple(entry["fault"]["amounts"])})
+            data["faults"] = [_from(Injected, entry) for entry in data["faults"]]
+            return _from(State, data)
         return None
 
     def save(self, state: State) -> None:

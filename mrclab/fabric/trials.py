@@ -68,7 +68,7 @@ def choose_dataplane(wanted: str) -> str:
     failure = failure_of(try_seg6)
     if failure and wanted == "seg6":
         raise Unsupported(
-            f"this kernel cannot shift uSIDs ({failure}); use --dataplane bpf, or run the command under 'mrclab vm --'"
+            f"seg6 does not work here ({failure}); use --dataplane bpf, or run the command under 'mrclab vm --'"
         )
     return "bpf" if failure else "seg6"
 
