@@ -13,6 +13,7 @@ from mrclab.cli import (
     collective,
     decode,
     demo,
+    drill,
     faults,
     lifecycle,
     nodes,
@@ -49,6 +50,8 @@ app.command()(faults.fault)
 app.command()(faults.heal)
 app.command()(faults.deny)
 app.command()(faults.allow)
+app.command()(drill.drill)
+app.command()(drill.schema)
 app.command()(trace.trace)
 app.command()(capture.capture)
 app.command()(decode.decode)

@@ -7,6 +7,7 @@ from typing import Any
 
 from mrclab.lab import Lab
 from mrclab.workloads.driver import Driver
+from switch_agent.datapath import PortCounters
 
 TOLERATED_SHARE = 0.03  # of a run, for any one NIC or port
 _COMFORTABLE_LOAD = 0.4  # of a core, for a worker
@@ -30,24 +31,36 @@ class Strain:
         return max(2, math.ceil(self.worker_load / _COMFORTABLE_LOAD / achieved)) if self.reasons else 1
 
 
-class StrainGauge:
-    """Measures from when it is made."""
+@dataclass(frozen=True)
+class Mark:
+    """The gauge's counters at one moment."""
 
+    time_s: float
+    nics: list[dict[str, Any]]
+    ports: list[PortCounters]
+    driver_stalled_s: float
+
+
+class StrainGauge:
     def __init__(self, lab: Lab, driver: Driver | None = None) -> None:
         self._lab = lab
         self._driver = driver or Driver(lab)
-        self._nics = self._nic_counters()
-        self._ports = lab.fabric.counters()
-        self._driver_stalled_s = self._driver.stalled_s
-        self._started_s = time.monotonic()
+        self._first = self.mark()
+
+    def mark(self) -> Mark:
+        return Mark(time.monotonic(), self._nic_counters(), self._lab.fabric.counters(), self._driver.stalled_s)
 
     def read(self) -> Strain:
+        """Since the gauge was made."""
+        return self.between(self._first, self.mark())
+
+    def between(self, first: Mark, last: Mark) -> Strain:
         if self._lab.topology.link_rate_bps is None:
             return Strain()  # unlimited links ask for the machine's own speed
         # A very short run is judged as if it were a few round trips long, or one late tick would condemn it.
-        elapsed_s = max(time.monotonic() - self._started_s, 10 * self._lab.topology.round_trip_s)
-        nics = list(zip(self._nics, self._nic_counters(), strict=True))
-        ports = zip(self._ports, self._lab.fabric.counters(), strict=True)
+        elapsed_s = max(last.time_s - first.time_s, 10 * self._lab.topology.round_trip_s)
+        nics = list(zip(first.nics, last.nics, strict=True))
+        ports = zip(first.ports, last.ports, strict=True)
 
         def growth(name: str) -> list[float]:
             return [after[name] - before[name] for before, after in nics if before and after] or [0]
@@ -56,7 +69,7 @@ class StrainGauge:
         lags = {
             "a NIC agent": max(growth("stalled_s")) / elapsed_s,
             "a port's shaper": max(0, late_ns) / 1e9 / elapsed_s,
-            "the application": (self._driver.stalled_s - self._driver_stalled_s) / elapsed_s,
+            "the application": (last.driver_stalled_s - first.driver_stalled_s) / elapsed_s,
         }
         reasons = [f"{who} ran late for {lag:.0%} of the time" for who, lag in lags.items() if lag > TOLERATED_SHARE]
         if drops := int(sum(growth("socket_drops"))):

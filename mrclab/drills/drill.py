@@ -1,0 +1,200 @@
+"""Reads a drill, and checks all of it against its fabric before anything is built."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any, TypeVar
+
+from mrclab.drills.expectations import Expectation, Question, Report, Selection
+from mrclab.drills.sampling import PlannedTraffic
+from mrclab.drills.scope import Entry, Scope, text, time_text
+from mrclab.drills.stage import Cue
+from mrclab.drills.timeline import ACTIONS
+from mrclab.drills.traffic import KINDS
+from mrclab.model.documents import Document, read_document
+from mrclab.model.errors import BadInput, suggest
+from mrclab.model.fields import count, format_version
+from mrclab.model.layout import Layout
+from mrclab.model.shipped import find_file
+from mrclab.model.topology import Topology
+from mrclab.model.topology_file import TopologySource, load_topology, topology_of
+
+MAX_DURATION_S = 24 * 3600.0
+MAX_SLOWDOWN = 1000
+MAX_SEED = (1 << 63) - 1
+ALWAYS_ZERO = ("corrupt_bytes", "failures")  # unless the drill says what it expects of them
+
+DrillSource = str | Path | Mapping[str, object]
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrillFile(Entry):
+    """Traffic, a timeline of faults, and what is expected to hold."""
+
+    version: Annotated[int, format_version(1)] = 1
+    claim: Annotated[str, text("what the drill shows, in a sentence")] = ""
+    published: Annotated[str | None, text("the published result that it reproduces")] = None
+    topology: Any = "default"
+    set: Any = None
+    seed: Annotated[int, count(0, MAX_SEED, "for data, the choice of EVs and random faults")] = 1
+    duration: Annotated[str, time_text("how long the drill runs")]
+    traffic: Any = None
+    timeline: Any = None
+    expect: Any = None
+    report: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drill:
+    """A checked drill. Its topology is already slowed, and its times are those that the run will take."""
+
+    name: str
+    path: Path | None
+    claim: str
+    published: str | None
+    layout: Layout
+    slowdown: float
+    seed: int
+    duration_s: float
+    traffic: list[PlannedTraffic]
+    cues: list[Cue]
+    expectations: list[Question]
+    reports: list[Question]
+
+    @property
+    def topology(self) -> Topology:
+        return self.layout.topology
+
+
+def load_drill(
+    source: DrillSource,
+    *,
+    topology: TopologySource | None = None,
+    settings: Mapping[str, object] | None = None,
+    traffic: Mapping[str, object] | None = None,
+    seed: int | None = None,
+    slowdown: float = 1,
+    running: Topology | None = None,
+) -> Drill:
+    """Read a shipped name, a path, or a mapping with the keys of a file.
+
+    `topology` takes the place of the drill's own, and the drill's `set` and then `settings` are laid over it.
+    `traffic` is laid over every traffic entry, like `{"transport": "roce"}`; None removes a key.
+    `running` is the topology of a lab that is up. It is taken as it is, as if it had been slowed already.
+    """
+    if not 1 <= slowdown <= MAX_SLOWDOWN:
+        raise BadInput(f"a slowdown of {slowdown:g} is out of range; give 1 to {MAX_SLOWDOWN}")
+    if isinstance(source, Mapping):
+        path, document = None, Document("drill", dict(source))
+    else:
+        document = read_document(path := find_file(source, "drills", "drill"))
+    file = document.validate(DrillFile)
+    fabric = _topology(document, file, path.parent if path else Path(), topology, settings or {})
+    if slowdown != 1 and (running or fabric).link_rate_bps is None:
+        raise BadInput(f"{document.source}: unlimited links cannot be slowed down; set link_rate")
+    seed = file.seed if seed is None else seed
+    scope = Scope(document, Layout(running or fabric.slowed(slowdown)), slowdown, seed, math.inf)
+    scope = replace(scope, duration_s=scope.length(file.duration, "duration"))
+    if scope.duration_s > MAX_DURATION_S:
+        raise scope.error(f"a drill runs for {MAX_DURATION_S / 3600:g} hours at most", "duration")
+    planned = _traffic(scope, traffic or {})
+    cues = [
+        cue
+        for entry in _entries(scope, "timeline")
+        for cue in _tagged(entry, ACTIONS, "timeline").plan(entry, _rng(entry))
+        if cue.time_s <= scope.duration_s
+    ]
+    expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
+    stated = {each.metric for each in expectations if each.metric == "failures" or each.at_most == 0}
+    stated -= {each.metric for each in expectations if each.metric == "corrupt_bytes" and each.selection.of}
+    whole = Selection(None, None, (0.0, scope.duration_s))
+    return Drill(
+        name=path.stem if path else "drill",
+        path=path,
+        claim=file.claim,
+        published=file.published,
+        layout=scope.layout,
+        slowdown=slowdown,
+        seed=seed,
+        duration_s=scope.duration_s,
+        traffic=list(planned.values()),
+        cues=cues,
+        expectations=expectations + [Question(name, whole, at_most=0) for name in ALWAYS_ZERO if name not in stated],
+        reports=[_part(each).validate(Report).plan(each, planned) for each in _entries(scope, "report")],
+    )
+
+
+def _topology(
+    document: Document, file: DrillFile, folder: Path, instead: TopologySource | None, settings: Mapping[str, object]
+) -> Topology:
+    own = file.set or {}
+    if not isinstance(own, dict):
+        raise document.error(["set"], "set: expected keys with values, like {link_rate: 20mbit}")
+    if instead is not None:
+        base = Document("topology", load_topology(instead).settings())
+    elif isinstance(file.topology, dict):
+        base = document.part("topology")
+    elif isinstance(file.topology, str):
+        try:
+            base = read_document(find_file(file.topology.strip(), "topologies", "topology", folder))
+        except BadInput as error:
+            raise document.error(["topology"], str(error)) from None
+    else:
+        raise document.error(["topology"], "topology: needs a shipped name, a path, or a topology's keys")
+    origins = {key: str(document.error(["set", key], "")).removesuffix(": ") for key in own}
+    origins |= {key: f"setting {key}={value}" for key, value in settings.items()}
+    return topology_of(base, {**own, **settings}, origins)
+
+
+def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, PlannedTraffic]:
+    planned: dict[str, PlannedTraffic] = {}
+    for number, each in enumerate(_entries(scope, "traffic"), 1):
+        entry = _tagged(each, KINDS, "traffic", overrides)
+        name = entry.name or (f"{entry.key}{number}" if entry.key in planned else entry.key)
+        if name in planned:
+            raise each.error(f"two traffic entries are named '{name}'", "name")
+        start_s = each.start(entry.at, "at")
+        end_s = min(scope.duration_s, math.inf if entry.for_ is None else start_s + each.length(entry.for_, "for"))
+        planned[name] = PlannedTraffic(name, entry, start_s, end_s, entry.plan(each, _rng(each)))
+    if not planned and not scope.document.data.get("expect"):
+        raise scope.error("this drill would check nothing; give it traffic, like [{write: [h0, h1]}]", "traffic")
+    return planned
+
+
+def _rng(scope: Scope) -> Random:
+    """One for each entry, so that changing one entry does not change what another draws."""
+    return Random(f"{scope.seed} {scope.location}")
+
+
+def _entries(scope: Scope, key: str) -> list[Scope]:
+    entries = scope.document.data.get(key) or []
+    if not isinstance(entries, list):
+        raise scope.error(f"{key}: expected a list, with '- ' before each entry", key)
+    return [scope.inside(key, index) for index in range(len(entries))]
+
+
+def _part(scope: Scope) -> Document:
+    part = scope.document.part(*scope.location)
+    if not part.lines:  # from a mapping, or through a YAML merge
+        part.source += f": {scope.location[0]}[{scope.location[1]}]"
+    return part
+
+
+def _tagged(scope: Scope, table: Mapping[str, type[E]], what: str, overrides: Mapping[str, object] = {}) -> E:
+    """An entry whose kind is given by which of the table's keys it has."""
+    part = _part(scope)
+    if not isinstance(part.data, dict):
+        raise scope.error(f"{what}: each entry needs keys with values, like 'key: value'")
+    tags = [key for key in part.data if key in table]
+    if len(tags) > 1:
+        raise scope.error(f"'{tags[0]}' and '{tags[1]}' are in one entry; give each its own, after '- '", tags[1])
+    if not tags:
+        known = {field.name.removesuffix("_") for kind in table.values() for field in fields(kind)}
+        if unknown := [key for key in part.data if key not in known]:
+            raise scope.error(f"unknown key '{unknown[0]}'; {suggest(unknown[0], table)}", unknown[0])
+        raise scope.error(f"a {what} entry needs one of these keys: {', '.join(table)}")
+    part.data = {key: value for key, value in {**part.data, **overrides}.items() if overrides.get(key, "") is not None}
+    return part.validate(table[tags[0]])

@@ -1,0 +1,175 @@
+"""The entries under `expect` and `report`: what to measure, over which window, and within which bounds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from mrclab.drills.metrics import METRICS, View
+from mrclab.drills.quantities import UNITS
+from mrclab.drills.sampling import PlannedTraffic
+from mrclab.drills.scope import Entry, Scope, Window, text, words
+from mrclab.model.errors import suggest
+from mrclab.model.fields import Parsed
+from mrclab.model.layout import Layout
+from mrclab.model.units import format_time
+from mrclab.reports.results import WHOLE_FABRIC, Check, Event, Measurement, Series
+
+_BOUND = Parsed(str, "a bound in the metric's unit, like 90%, 70mbit, 3rtt or 0", ("string", "number"))
+_ROUNDING = 1e-9
+Planned = Mapping[str, PlannedTraffic]
+
+
+@dataclass(frozen=True)
+class Selection:
+    of: str | None
+    target: str | None
+    window: Window
+
+    def view(self, layout: Layout, series: Series, events: list[Event]) -> View:
+        traffic = [each for each in series.traffic if self.of in (None, each.name)]
+        target = self.target or WHOLE_FABRIC
+        return View(layout, traffic, series.ports[target], events, *self.window, target)
+
+    def words(self, windowed: bool) -> str:
+        window = f"from {format_time(self.window[0])} to {format_time(self.window[1])}" if windowed else None
+        return " ".join(filter(None, (self.of and f"of {self.of}", self.target and f"at {self.target}", window)))
+
+
+@dataclass(frozen=True)
+class Question:
+    """A checked entry, in base units."""
+
+    metric: str
+    selection: Selection
+    baseline: Selection | None = None
+    label: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def unit(self) -> str:
+        return METRICS[self.metric].unit if self.baseline is None else "share"
+
+    @property
+    def selections(self) -> list[Selection]:
+        return [self.selection, *([self.baseline] if self.baseline else [])]
+
+    def measure(self, layout: Layout, series: Series, events: list[Event]) -> Measurement:
+        metric, selection = METRICS[self.metric], self.selection
+        value = metric.measure(selection.view(layout, series, events))
+        subject = f"{self.metric} {selection.words(metric.windowed)}".strip()
+        if self.baseline is not None:
+            base = metric.measure(self.baseline.view(layout, series, events))
+            value = value / base if value is not None and base else None
+            subject += f", against that {self.baseline.words(metric.windowed) or 'of all traffic'}"
+        return Measurement(
+            metric=self.metric,
+            label=self.label,
+            of=selection.of,
+            target=selection.target,
+            during_s=selection.window,
+            unit=self.unit,
+            measured=value,
+            subject=subject,
+            shown="nothing to measure" if value is None else UNITS[self.unit].show(value, layout.topology),
+        )
+
+    def check(self, layout: Layout, series: Series, events: list[Event]) -> Check:
+        found = self.measure(layout, series, events)
+        value, low, high = found.measured, self.at_least, self.at_most
+        held = value is not None and (low is None or value >= low - _ROUNDING)
+        held = held and value is not None and (high is None or value <= high + _ROUNDING)
+        bounds = {"exactly": low} if low == high else {"at least": low, "at most": high}
+        show = UNITS[self.unit].show
+        expected = " and ".join(f"{word} {show(b, layout.topology)}" for word, b in bounds.items() if b is not None)
+        return Check(**vars(found), at_least=low, at_most=high, expected=expected, verdict="pass" if held else "fail")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(Entry):
+    """What to divide by: the same metric, with these keys changed."""
+
+    of: Annotated[str | None, text("the name of a traffic entry")] = None
+    target: Annotated[str | None, text("a link, switch, host or plane")] = None
+    during: Annotated[tuple[str, ...], words("a start and an end, like [4s, 8s]")] = ()
+
+    def select(self, scope: Scope, name: str, traffic: Planned) -> Selection:
+        metric = METRICS[name]
+        if self.of is not None:
+            if metric.source == "ports":
+                raise scope.error(f"{name} comes from the ports, which carry all traffic; give target, not of", "of")
+            if self.of not in traffic:
+                raise scope.error(f"no traffic is named '{self.of}'; {suggest(self.of, traffic)}", "of")
+        chosen = [each for each in traffic.values() if self.of in (None, each.name)]
+        if metric.source == "steps" and not any(each.entry.has_steps for each in chosen):
+            raise scope.error(f"{name} needs a collective, such as allreduce; this traffic has no steps", "of")
+        window = self._window(scope, name, chosen if self.of else [])
+        if self.target is None:
+            return Selection(self.of, None, window)
+        if metric.source not in ("ports", "paths"):
+            raise scope.error(f"{name} is measured at the hosts, and takes no target", "target")
+        with scope.blaming("target"):
+            target = scope.layout.target(self.target)
+        return Selection(self.of, target.port.name if target.port else target.name, window)
+
+    def _window(self, scope: Scope, name: str, chosen: list[PlannedTraffic]) -> Window:
+        runs = (chosen[0].start_s, chosen[0].end_s) if chosen else (0.0, scope.duration_s)
+        if not self.during:
+            return runs
+        if not METRICS[name].windowed:
+            raise scope.error(f"{name} is for the whole drill; leave during out", "during")
+        if len(self.during) != 2:
+            raise scope.error("during: needs a start and an end, like [4s, 8s]", "during")
+        start_s, end_s = (scope.moment(time, "during", index) for index, time in enumerate(self.during))
+        if start_s >= end_s:
+            raise scope.error(f"the window from {self.during[0]} to {self.during[1]} is empty", "during")
+        if end_s <= runs[0] or start_s >= runs[1]:
+            raise scope.error(f"'{self.of}' does not run between {self.during[0]} and {self.during[1]}", "during")
+        return start_s, end_s
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Baseline):
+    """Something to measure."""
+
+    metric: Annotated[str, text(" or ".join(METRICS))]
+    label: Annotated[str | None, text("a few words for the index of results")] = None
+    against: Baseline | None = None
+
+    def plan(self, scope: Scope, traffic: Planned) -> Question:
+        name = self.metric.lower()
+        if name not in METRICS:
+            raise scope.error(f"unknown metric '{self.metric}'; {suggest(name, METRICS)}", "metric")
+        if METRICS[name].needs_rate and scope.layout.topology.link_rate_bps is None:
+            raise scope.error(f"{name} needs shaped links; set link_rate", "metric")
+        question = Question(name, self.select(scope, name, traffic), label=self.label)
+        if (other := self.against) is None:
+            return question
+        merged = Baseline(
+            of=other.of or self.of, target=other.target or self.target, during=other.during or self.during
+        )
+        if (baseline := merged.select(scope.inside("against"), name, traffic)) == question.selection:
+            raise scope.error("against: must differ in of, target or during, or the result is always 100%", "against")
+        return replace(question, baseline=baseline)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectation(Report):
+    """Something to measure, and the bounds that it must keep."""
+
+    at_least: Annotated[str | None, _BOUND] = None
+    at_most: Annotated[str | None, _BOUND] = None
+
+    def plan(self, scope: Scope, traffic: Planned) -> Question:
+        question = super().plan(scope, traffic)
+        if self.at_least is None and self.at_most is None:
+            raise scope.error("an expectation needs at_least or at_most; to measure only, list it under report")
+
+        def bound(key: str, written: str | None) -> float | None:
+            with scope.blaming(key):
+                return None if written is None else UNITS[question.unit].parse(written, scope)
+
+        low, high = bound("at_least", self.at_least), bound("at_most", self.at_most)
+        if low is not None and high is not None and low > high:
+            raise scope.error(f"nothing is at least {self.at_least} and at most {self.at_most}", "at_most")
+        return replace(question, at_least=low, at_most=high)

@@ -1,0 +1,238 @@
+"""What a drill can measure. Each metric is a function of the recorded series alone; docs/drills.md defines them.
+
+A metric returns None when there is nothing to measure, and a check on it then fails.
+"""
+
+import bisect
+import itertools
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from mrclab.model.layout import Layout
+from mrclab.reports.results import WHOLE_FABRIC, EvChange, Event, FlowSeries, PortSeries, StepRecord, TrafficSeries
+
+_RETIRED = "ASSUMED_BAD"
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of a recording that one expectation asks about."""
+
+    layout: Layout
+    traffic: Sequence[TrafficSeries]
+    ports: PortSeries
+    events: Sequence[Event]
+    start_s: float
+    end_s: float
+    target: str = WHOLE_FABRIC
+
+    @property
+    def flows(self) -> list[FlowSeries]:
+        return [flow for traffic in self.traffic for flow in traffic.flows]
+
+    def holds(self, time_s: float) -> bool:
+        return self.start_s <= time_s <= self.end_s
+
+    def growth(self, times: Sequence[float], totals: Sequence[float]) -> float:
+        return _value_at(times, totals, self.end_s) - _value_at(times, totals, self.start_s)
+
+    def total(self, counter: str) -> float:
+        return sum(self.growth(flow.time_s, flow.counters[counter]) for flow in self.flows)
+
+    def port_total(self, *counters: str) -> float:
+        return sum(self.growth(self.ports.time_s, self.ports.counters[counter]) for counter in counters)
+
+    def crosses(self, change: EvChange, name: str) -> bool:
+        target = self.layout.target(name)
+        if target.kind in ("all", "plane"):
+            return target.kind == "all" or target.links[0].plane == change.plane
+        nodes = [port.node.name for port in target.links[0].ports] if target.kind == "link" else [target.name]
+        maybe = f"p{change.plane}-spine" if "?" in change.route else "?"
+        return all(node in change.route or node.startswith(maybe) for node in nodes)
+
+    def faults_on(self, change: EvChange) -> list[Event]:
+        def targets(event: Event) -> list[str]:
+            return [event.target or "", *([event.details["value"]] if event.kind == "miswire" else [])]
+
+        faults = (event for event in self.events if event.action == "fault")
+        return [event for event in faults if any(self.crosses(change, name) for name in targets(event))]
+
+
+@dataclass(frozen=True)
+class Metric:
+    unit: str  # a key of quantities.UNITS
+    measure: Callable[[View], float | None]
+    source: str = "traffic"  # "paths" takes a target as well as `of`; "ports" only a target; "steps" needs a collective
+    windowed: bool = True
+    needs_rate: bool = False  # it means nothing with unlimited links
+
+
+def _value_at(times: Sequence[float], totals: Sequence[float], time_s: float) -> float:
+    after = bisect.bisect_right(times, time_s)
+    if after in (0, len(times)):
+        return totals[after - bool(after)] if totals else 0
+    share = (time_s - times[after - 1]) / (times[after] - times[after - 1])
+    return totals[after - 1] + share * (totals[after] - totals[after - 1])
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _count(counter: str) -> Metric:
+    return Metric("count", lambda view: _whole(view.total(counter)))
+
+
+def _port_count(*counters: str) -> Metric:
+    return Metric("count", lambda view: _whole(view.port_total(*counters)), "ports")
+
+
+def _whole(amount: float) -> int:
+    """Upward, so that an event on the edge of a window cannot hide from `at_most: 0`."""
+    return math.ceil(round(amount, 6))
+
+
+def goodput(view: View) -> float | None:
+    receivers = len({flow.destination for flow in view.flows})
+    return _ratio(view.total("placed_bytes") * 8 / (view.end_s - view.start_s), receivers)
+
+
+def fairness(view: View) -> float | None:
+    by_sender: defaultdict[str, float] = defaultdict(float)
+    for flow in view.flows:
+        by_sender[flow.source] += view.growth(flow.time_s, flow.counters["placed_bytes"])
+    shares = by_sender.values()
+    return _ratio(sum(shares) ** 2, len(shares) * sum(share**2 for share in shares))
+
+
+def plane_balance(view: View) -> float | None:
+    packets = [0.0] * view.layout.topology.planes
+    for flow in view.flows:
+        for plane, totals in enumerate(zip(*flow.plane_packets, strict=True)):
+            packets[plane] += view.growth(flow.time_s, totals)
+    return _ratio(min(packets), max(packets))
+
+
+def _pauses(view: View, traffic: TrafficSeries, totals: Sequence[float]) -> Iterator[float]:
+    """Traffic that has failed is stalled from then on; traffic that has finished, or was stopped, is not."""
+    start_s = max(view.start_s, traffic.start_s)
+    end_s = view.end_s if traffic.errors else min(view.end_s, traffic.end_s)
+    if start_s >= end_s:
+        return
+    yield 0.0
+    samples = list(zip(traffic.time_s, totals, strict=False))
+    samples += [(math.inf, samples[-1][1])] if traffic.errors else []
+    for _, run in itertools.groupby(samples, key=lambda sample: sample[1]):
+        times = [time_s for time_s, _ in run]
+        yield min(times[-1], end_s) - max(times[0], start_s)
+
+
+def longest_stall(view: View) -> float | None:
+    pauses: list[float] = []
+    for traffic in view.traffic:
+        placed = [sum(each) for each in zip(*(flow.counters["placed_bytes"] for flow in traffic.flows), strict=False)]
+        pauses += _pauses(view, traffic, placed or [0])
+    return max(pauses, default=None)
+
+
+def longest_wait(view: View) -> float | None:
+    return max((pause for each in view.traffic for pause in _pauses(view, each, each.verified_bytes)), default=None)
+
+
+def completion_time(view: View) -> float | None:
+    if not all(traffic.finished for traffic in view.traffic):
+        return None
+    return max((traffic.end_s - traffic.start_s for traffic in view.traffic), default=None)
+
+
+def _retirements(view: View) -> list[EvChange]:
+    changes = (change for flow in view.flows for change in flow.ev_changes if change.state == _RETIRED)
+    return [change for change in changes if view.holds(change.time_s) and view.crosses(change, view.target)]
+
+
+def retire_time(view: View) -> float | None:
+    return max(
+        (each.time_s - each.lost_at_s for each in _retirements(view) if each.lost_at_s is not None), default=None
+    )
+
+
+def wrongly_retired_evs(view: View) -> int:
+    def explained(change: EvChange) -> bool:
+        lost_s = change.time_s if change.lost_at_s is None else change.lost_at_s
+        faults = view.faults_on(change)
+        return any(each.time_s <= change.time_s and (each.end_s is None or lost_s <= each.end_s) for each in faults)
+
+    return sum(not explained(change) for change in _retirements(view))
+
+
+def restore_time(view: View) -> float | None:
+    waits = []
+    for flow in view.flows:
+        for index, change in enumerate(flow.ev_changes):
+            if change.state != _RETIRED or not view.crosses(change, view.target):
+                continue
+            later = itertools.islice(flow.ev_changes, index + 1, None)
+            back_s = next((each.time_s for each in later if each.ev == change.ev), math.inf)
+            ends = [each.end_s or math.inf for each in view.faults_on(change) if each.time_s < back_s]
+            if ends and change.time_s <= max(ends) <= back_s and view.holds(max(ends)):
+                waits.append(back_s - max(ends))
+    return max(waits) if waits and max(waits) < math.inf else None
+
+
+def _steps(view: View) -> list[StepRecord]:
+    steps = (step for traffic in view.traffic for step in traffic.steps)
+    return [step for step in steps if view.holds(step.start_s) and view.holds(step.end_s)]
+
+
+def _over_steps(choose: Callable[[list[float]], float], value: Callable[[StepRecord], float], unit: str) -> Metric:
+    def measure(view: View) -> float | None:
+        values = [value(step) for step in _steps(view)]
+        return choose(values) if values else None
+
+    return Metric(unit, measure, "steps")
+
+
+def link_use(view: View) -> float | None:
+    capacity_bits = view.ports.ports * (view.layout.topology.link_rate_bps or 0) * (view.end_s - view.start_s)
+    return _ratio(view.port_total("tx_bytes") * 8, capacity_bits)
+
+
+def queue_peak(view: View) -> float | None:
+    samples = zip(view.ports.time_s, view.ports.counters["queue_bytes"], strict=True)
+    depths = [depth for time_s, depth in samples if view.holds(time_s)]
+    return _ratio(max(depths), view.layout.topology.queue_bytes) if depths else None
+
+
+METRICS: dict[str, Metric] = {
+    "goodput": Metric("bps", goodput),
+    "fairness": Metric("index", fairness),
+    "plane_balance": Metric("share", plane_balance),
+    "longest_stall": Metric("s", longest_stall),
+    "longest_wait": Metric("s", longest_wait),
+    "completion_time": Metric("s", completion_time, windowed=False),
+    "verified_bytes": Metric("bytes", lambda v: round(sum(v.growth(t.time_s, t.verified_bytes) for t in v.traffic))),
+    "corrupt_bytes": Metric("bytes", lambda view: sum(each.corrupt_bytes for each in view.traffic), windowed=False),
+    "failures": Metric("count", lambda view: sum(len(each.errors) for each in view.traffic), windowed=False),
+    "retransmits": _count("retransmits"),
+    "timeouts": _count("timeouts"),
+    "trims": _count("trimmed"),
+    "marks": _count("marked"),
+    "retransmit_share": Metric("share", lambda view: _ratio(view.total("retransmits"), view.total("packets"))),
+    "trim_share": Metric("share", lambda view: _ratio(view.total("trimmed"), view.total("packets"))),
+    "recovery_time": Metric("s", lambda view: _ratio(view.total("recovery_s"), view.total("recovered"))),
+    "retired_evs": Metric("count", lambda view: len(_retirements(view)), "paths"),
+    "wrongly_retired_evs": Metric("count", wrongly_retired_evs, "paths"),
+    "retire_time": Metric("s", retire_time, "paths"),
+    "restore_time": Metric("s", restore_time, "paths"),
+    "steps": Metric("count", lambda view: len(_steps(view)), "steps"),
+    "step_time": _over_steps(statistics.median, lambda step: step.end_s - step.start_s, "s"),
+    "worst_step_time": _over_steps(max, lambda step: step.end_s - step.start_s, "s"),
+    "bus_bandwidth": _over_steps(statistics.median, lambda step: step.bus_bandwidth_bps, "bps"),
+    "link_use": Metric("share", link_use, "ports", needs_rate=True),
+    "queue_peak": Metric("share", queue_peak, "ports", needs_rate=True),
+    "drops": _port_count("queue_drops", "link_drops", "transit_drops"),
+    "corrupted_packets": _port_count("corrupted"),
+}

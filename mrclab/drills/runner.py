@@ -1,0 +1,161 @@
+"""Runs a drill and judges it."""
+
+import math
+import platform
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from mrclab.drills.drill import MAX_SLOWDOWN, Drill, DrillSource, load_drill
+from mrclab.drills.expectations import Question
+from mrclab.drills.sampling import PortSampler, RunningTraffic
+from mrclab.drills.scope import Window
+from mrclab.drills.stage import Stage
+from mrclab.fabric.fabric import check_possible
+from mrclab.lab import Lab
+from mrclab.model.errors import BadInput
+from mrclab.model.units import format_time
+from mrclab.reports.results import DrillResult, Event, Series, Verdict, overall_verdict
+from mrclab.workloads.driver import Driver
+from mrclab.workloads.strain import Strain, StrainGauge
+
+MAX_SAMPLES = 2000
+SHORTEST_INTERVAL_S = 0.05
+TOLERATED_LATE_SAMPLES = 4  # by how much the timeline may lag
+
+Progress = Callable[[float, Series, list[Event]], None]  # the drill's clock, and what has been recorded so far
+
+
+@dataclass(frozen=True)
+class Recording:
+    series: Series
+    events: list[Event]
+    strain: Strain  # over the whole run
+    window_strains: dict[Window, Strain]
+
+
+def check_machine(drill: Drill) -> None:
+    """Raises Unsupported if this kernel cannot inject one of the drill's faults."""
+    for fault in {cue.fault.kind: cue.fault for cue in drill.cues if cue.fault}.values():
+        check_possible(fault)
+
+
+def run_drill(
+    drill: Drill | DrillSource, lab: Lab | None = None, *, dataplane: str = "auto", progress: Progress | None = None
+) -> DrillResult:
+    """Run a drill on a private lab, or on `lab`, which is left with none of the drill's faults or denials."""
+    if not isinstance(drill, Drill):
+        drill = load_drill(drill, running=None if lab is None else lab.topology)
+    if lab is not None and lab.topology.settings() != drill.topology.settings():
+        raise BadInput(f"the drill was loaded for another fabric than '{lab.name}'; load it with running=lab.topology")
+    check_machine(drill)
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    with ExitStack() as stack:
+        lab = lab or stack.enter_context(Lab.up(drill.topology, dataplane=dataplane, private=True))
+        recording = _record(drill, lab, progress, stack)
+    return judge(drill, recording, lab.dataplane, started)
+
+
+def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack) -> Recording:
+    selections = [each for question in (*drill.expectations, *drill.reports) for each in question.selections]
+    windows = {each.window for each in selections}
+    interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S, drill.duration_s / MAX_SAMPLES)
+    traffic = [RunningTraffic(lab, planned, stack) for planned in drill.traffic]
+    waiting = list(traffic)
+    edges = {0.0, drill.duration_s, *(edge for window in windows for edge in window)}
+    moments = sorted(edges | {edge for each in drill.traffic for edge in (each.start_s, each.end_s)})
+
+    stage, driver = Stage(lab, drill.cues), Driver(lab)
+    stack.callback(stage.close)
+    ports = PortSampler(lab, (each.target for each in selections if each.target))
+    series = Series(traffic=[each.series for each in traffic], ports=ports.series)
+    gauge = StrainGauge(lab, driver)
+    marks = {}
+    origin_s = stage.start()
+    now_s = 0.0
+    while True:
+        ports.sample(origin_s)
+        for each in traffic:
+            if each.running and (each.done or each.planned.end_s <= now_s):
+                each.stop(driver)
+            elif each.running:
+                each.sample()
+        for each in [each for each in waiting if each.planned.start_s <= now_s]:
+            waiting.remove(each)
+            each.start(driver, origin_s)
+        while moments and moments[0] <= now_s:
+            if (moment_s := moments.pop(0)) in edges:
+                marks[moment_s] = gauge.mark()
+        stage.check()
+        if progress is not None:
+            progress(min(now_s, drill.duration_s), series, stage.events)
+        if not moments and not any(each.running for each in traffic):
+            break
+        next_s = min([now_s + interval_s, *(moments[:1] or [now_s])])
+        if moments and moments[0] - next_s < interval_s / 4:  # samples that are close together make noisy rates
+            next_s = moments[0]
+        running = any(each.running for each in traffic)
+        if driver.run(origin_s + next_s) and not running:
+            time.sleep(max(0, origin_s + next_s - time.monotonic()))
+        now_s = time.monotonic() - origin_s
+
+    strain = gauge.between(marks[0.0], marks[drill.duration_s])
+    if stage.late_s > TOLERATED_LATE_SAMPLES * interval_s:
+        strain = replace(strain, reasons=[*strain.reasons, f"the timeline ran {format_time(stage.late_s)} late"])
+    by_window = {window: gauge.between(marks[window[0]], marks[window[1]]) for window in windows}
+    return Recording(series, stage.events, strain, by_window)
+
+
+def judge(drill: Drill, recording: Recording, dataplane: str, started: str) -> DrillResult:
+    """A strained run proves nothing either way. Nor does a check that fails in a strained window of a calm run."""
+    facts = drill.layout, recording.series, recording.events
+    strains = [recording.strain] if recording.strain.reasons else []
+    checks = []
+    for question in drill.expectations:
+        checks.append(check := question.check(*facts))
+        if question.metric == "corrupt_bytes":  # no lack of CPU excuses wrong data
+            continue
+        if recording.strain.reasons:
+            check.verdict = "inconclusive"
+        elif check.verdict == "fail" and (local := _local_strains(question, recording)):
+            check.verdict = "inconclusive"
+            strains += local
+    verdicts: list[Verdict] = [check.verdict for check in checks]
+    if strains:
+        verdicts.append("inconclusive")
+    slowdown = math.ceil(drill.slowdown * max((strain.slowdown for strain in strains), default=1))
+    topology = drill.topology
+    return DrillResult(
+        name=drill.name,
+        claim=drill.claim,
+        published=drill.published,
+        verdict=overall_verdict(verdicts),
+        checks=checks,
+        measurements=[question.measure(*facts) for question in drill.reports],
+        errors=[f"{each.name}: {error}" for each in recording.series.traffic for error in each.errors],
+        warnings=list(dict.fromkeys(reason for strain in strains for reason in strain.reasons)),
+        slowdown=drill.slowdown,
+        suggested_slowdown=min(slowdown, MAX_SLOWDOWN) if strains else None,
+        seed=drill.seed,
+        duration_s=drill.duration_s,
+        topology=topology.settings(),
+        line_rate_bps=topology.line_rate_bps,
+        rtt_s=topology.round_trip_s,
+        slow_motion=topology.slow_motion,
+        dataplane=dataplane,
+        kernel=platform.release(),
+        started=started,
+        events=recording.events,
+        series=recording.series,
+    )
+
+
+def _local_strains(question: Question, recording: Recording) -> list[Strain]:
+    found = []
+    for start_s, end_s in (selection.window for selection in question.selections):
+        if (strain := recording.window_strains[start_s, end_s]).reasons:
+            when = f"between {format_time(start_s)} and {format_time(end_s)}"
+            found.append(replace(strain, reasons=[f"{when}, {reason}" for reason in strain.reasons]))
+    return found

@@ -1,0 +1,57 @@
+"""JSON schemas of the files that users write, for editors. They are made from the same tables that read the files."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from mrclab.drills.drill import DrillFile
+from mrclab.drills.expectations import Expectation, Report
+from mrclab.drills.metrics import METRICS
+from mrclab.drills.timeline import ACTIONS
+from mrclab.drills.traffic import KINDS
+from mrclab.model import faults
+from mrclab.model.documents import json_schema
+from mrclab.model.topology import Topology
+
+
+def _tidy(node: Any) -> Any:
+    """Without defaults, which pydantic gives in base units that a file may not use."""
+    if isinstance(node, dict):
+        return {key: _tidy(value) for key, value in node.items() if key != "default"}
+    return [_tidy(item) for item in node] if isinstance(node, list) else node
+
+
+def topology_schema() -> dict[str, Any]:
+    return dict(_tidy(json_schema(Topology)))
+
+
+def drill_schema() -> dict[str, Any]:
+    definitions: dict[str, Any] = {}
+
+    def reference(model: type) -> dict[str, str]:
+        schema = TypeAdapter(model).json_schema()
+        definitions.update(schema.pop("$defs", {}))
+        definitions[model.__name__] = schema
+        return {"$ref": f"#/$defs/{model.__name__}"}
+
+    def list_of(*models: type) -> dict[str, Any]:
+        return {"type": ["array", "null"], "items": {"anyOf": [reference(model) for model in models]}}
+
+    schema: dict[str, Any] = json_schema(DrillFile) | {"title": "Drill"}
+    schema["properties"] |= {
+        "topology": {"anyOf": [{"type": "string", "description": "a shipped name, or a path"}, reference(Topology)]},
+        "set": reference(Topology),
+        "traffic": list_of(*KINDS.values()),
+        "timeline": list_of(*ACTIONS.values()),
+        "expect": list_of(Expectation),
+        "report": list_of(Report),
+    }
+    for model in (Expectation, Report):
+        definitions[model.__name__]["properties"]["metric"] = {"enum": list(METRICS)}
+    definitions[ACTIONS["fault"].__name__]["properties"]["fault"] = {"enum": list(faults.KINDS)}
+    definitions[Expectation.__name__]["anyOf"] = [{"required": ["at_least"]}, {"required": ["at_most"]}]
+    return dict(_tidy(schema | {"$defs": definitions}))
+
+
+SCHEMAS: dict[str, Callable[[], dict[str, Any]]] = {"drill": drill_schema, "topology": topology_schema}

@@ -1,0 +1,128 @@
+"""What the entries of a drill file share: their field types, and the fabric and clock that they are checked against."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from mrclab.model.documents import Document
+from mrclab.model.errors import BadInput
+from mrclab.model.fields import Parsed
+from mrclab.model.layout import Layout
+from mrclab.model.units import format_time, parse_time
+
+Window = tuple[float, float]
+_ROUNDING = 1 + 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A mapping in a drill file. An attribute's key is its name, less any underscore at the end."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {
+        "extra": "forbid",
+        "alias_generator": lambda name: name.removesuffix("_"),
+    }
+
+
+def text(description: str) -> Parsed:
+    def parse(value: str) -> str:
+        if not value:
+            raise BadInput(f"is empty; give {description}")
+        return "".join(c for c in " ".join(value.split()) if c.isprintable())
+
+    return Parsed(parse, description, ("string", "number"))
+
+
+def time_text(description: str) -> Parsed:
+    """Kept as typed, because a round trip's length is not known until the topology is."""
+
+    def parse(value: str) -> str:
+        parse_time(value, 1.0)
+        return value
+
+    return Parsed(parse, f"{description}, like 2.5s or 25rtt", ("string", "integer"))
+
+
+@dataclass(frozen=True)
+class Several(Parsed):
+    """One word, or a list of them."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        one = {"type": list(self.json_types)}
+        return {"anyOf": [one, {"type": "array", "items": one, "minItems": 1}], "description": self.description}
+
+    def _validate(self, value: object) -> object:
+        if value in ([], (), None) or isinstance(value, dict):
+            raise ValueError(f"needs {self.description}")
+        return tuple(Parsed._validate(self, item) for item in (value if isinstance(value, list | tuple) else [value]))
+
+
+def words(description: str) -> Several:
+    return Several(str, description, ("string", "integer"))
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`layout` is already slowed. Times come out multiplied by `slowdown`."""
+
+    document: Document
+    layout: Layout
+    slowdown: float
+    seed: int
+    duration_s: float
+    location: tuple[str | int, ...] = ()
+
+    def inside(self, *location: str | int) -> "Scope":
+        return replace(self, location=(*self.location, *location))
+
+    def error(self, message: str, *location: str | int) -> BadInput:
+        return self.document.error((*self.location, *location), message)
+
+    @contextmanager
+    def blaming(self, *location: str | int) -> Iterator[None]:
+        """Gives the file and line to whatever bad input is found in the block."""
+        try:
+            yield
+        except BadInput as error:
+            raise self.error(str(error), *location) from None
+
+    def seconds(self, time: str, *location: str | int) -> float:
+        rtt_s = self.layout.topology.round_trip_s
+        if "rtt" in time.lower() and not rtt_s:
+            raise self.error(f"unlimited links have no round trip to count '{time}' in; give seconds", *location)
+        with self.blaming(*location):
+            return parse_time(time, rtt_s / self.slowdown) * self.slowdown
+
+    def length(self, time: str, *location: str | int) -> float:
+        if not (length_s := self.seconds(time, *location)):
+            raise self.error(f"{location[-1]}: needs a time of more than 0", *location)
+        return length_s
+
+    def moment(self, time: str, *location: str | int) -> float:
+        """A time within the drill, its very end included."""
+        if (moment_s := self.seconds(time, *location)) > self.duration_s * _ROUNDING:
+            raise self.error(f"{time} is after the end of the drill, which lasts {self.duration_text}", *location)
+        return min(moment_s, self.duration_s)
+
+    def start(self, time: str, *location: str | int) -> float:
+        """A time early enough for something to begin."""
+        if (moment_s := self.moment(time, *location)) * _ROUNDING >= self.duration_s:
+            raise self.error(f"{time} is the very end of the drill; start earlier, or raise duration", *location)
+        return moment_s
+
+    @property
+    def duration_text(self) -> str:
+        return format_time(self.duration_s / self.slowdown)
+
+    def hosts(self, names: tuple[str, ...], key: str) -> list[str]:
+        """Distinct hosts; `all` is every one."""
+        if [name.lower() for name in names] == ["all"]:
+            return [host.name for host in self.layout.hosts]
+        found: list[str] = []
+        for index, name in enumerate(names):
+            with self.blaming(key, index):
+                if (host := self.layout.host(name).name) in found:
+                    raise BadInput(f"{host} is listed twice")
+            found.append(host)
+        return found

@@ -1,0 +1,177 @@
+"""What a drill's timeline can do. To add an action, subclass `Action` with a field of its name, and list it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Annotated, ClassVar
+
+from mrclab.drills.scope import Entry, Scope, text, time_text, words
+from mrclab.drills.stage import Cue
+from mrclab.fabric.configs import denylist_entries
+from mrclab.model import faults, fields
+from mrclab.model.errors import BadInput, suggest
+from mrclab.model.layout import Layout
+
+MAX_RANDOM_FAULTS = 1000
+
+GROUPS: dict[str, Callable[[Layout], list[str]]] = {
+    "uplinks": lambda layout: [link.name for link in layout.links if link.lower.node.kind == "leaf"],
+    "host_links": lambda layout: [link.name for link in layout.links if link.lower.node.kind == "host"],
+    "spines": lambda layout: [node.name for node in layout.switches if node.kind == "spine"],
+    "leaves": lambda layout: [node.name for node in layout.switches if node.kind == "leaf"],
+    "planes": lambda layout: [f"p{plane}" for plane in range(layout.topology.planes)],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action(Entry, ABC):
+    key: ClassVar[str]
+
+    at: Annotated[str, time_text("when it happens")]
+
+    @abstractmethod
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        """Check the entry against the fabric, and say what is to be done when."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Repeated(Action):
+    """Applies to several targets, together or in turn, and may be undone after a while."""
+
+    for_: Annotated[str | None, time_text("how long each lasts")] = None
+    every: Annotated[str, time_text("the time from one target to the next")] = "0s"
+
+    def spans(self, scope: Scope, number: int) -> list[tuple[float, float | None]]:
+        first_s, every_s = scope.start(self.at, "at"), scope.seconds(self.every, "every")
+        if first_s + (number - 1) * every_s >= scope.duration_s:
+            message = f"the last of these {number} would come after the drill, which lasts {scope.duration_text}"
+            raise scope.error(message, "every")
+        length_s = None if self.for_ is None else scope.length(self.for_, "for")
+        starts = [first_s + index * every_s for index in range(number)]
+        return [(start_s, None if length_s is None else start_s + length_s) for start_s in starts]
+
+
+def _fault_cues(fault: faults.Fault, start_s: float, end_s: float | None) -> Iterator[Cue]:
+    token = object()
+    yield Cue(start_s, lambda stage: stage.inject(fault, token), fault)
+    if fault.kind == "reboot" and (end_s is None or start_s + fault.amounts[0] < end_s):
+        end_s = start_s + fault.amounts[0]
+    if end_s is not None:
+        yield Cue(end_s, lambda stage: stage.lift(token))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Break(_Repeated):
+    """A fault, as for `mrclab fault`."""
+
+    key = "fault"
+    fault: Annotated[str, text(" or ".join(faults.KINDS))]
+    target: Annotated[tuple[str, ...], words("a link, switch, host, plane or all; or a list of them")]
+    value: Annotated[str | None, text("the fault's value, like 20% or 1s/3s")] = None
+    one_way: Annotated[bool, fields.switch("whether it hits only what leaves the named node")] = False
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        if self.fault.lower() not in faults.KINDS:
+            raise scope.error(f"unknown fault '{self.fault}'; {suggest(self.fault, faults.KINDS)}", "fault")
+        for index, span in enumerate(self.spans(scope, len(self.target))):
+            name = self.target[index]
+            with scope.blaming("target", index):
+                scope.layout.target(name)
+            with scope.blaming("value"):
+                fault = faults.make_fault(scope.layout, self.fault, name, self.value, self.one_way, scope.slowdown)
+            yield from _fault_cues(fault, *span)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BreakAtRandom(_Repeated):
+    """Faults whose kinds and targets are drawn from the drill's seed."""
+
+    key = "random"
+    random: Annotated[tuple[str, ...], words("kinds of fault, each with its value, like [down, loss 20%]")]
+    among: Annotated[tuple[str, ...], words(f"targets, or groups of them: {', '.join(GROUPS)}")] = ("uplinks",)
+    count: Annotated[int, fields.count(1, MAX_RANDOM_FAULTS, "how many faults")] = 1
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        groups = [self._group(scope, index) for index in range(len(self.among))]
+        for index, kind in enumerate(self.random):  # whatever this seed draws, another seed must work too
+            with scope.blaming("random", index):
+                for group in groups:
+                    self._fault(scope, kind, group[0])
+        decks: list[list[str]] = [[] for _ in groups]
+        for span in self.spans(scope, self.count):
+            chosen = rng.randrange(len(groups))
+            decks[chosen] = decks[chosen] or rng.sample(groups[chosen], len(groups[chosen]))
+            with scope.blaming("random"):
+                fault = self._fault(scope, rng.choice(self.random), decks[chosen].pop())
+            yield from _fault_cues(fault, *span)
+
+    def _group(self, scope: Scope, index: int) -> list[str]:
+        word = self.among[index].lower()
+        if word in GROUPS:
+            return GROUPS[word](scope.layout)
+        with scope.blaming("among", index):
+            if word.replace("_", "").replace("-", "").isalpha() and word != "all":
+                raise BadInput(f"unknown group '{word}'; {suggest(word, GROUPS)}")
+            return [scope.layout.target(word).name]
+
+    @staticmethod
+    def _fault(scope: Scope, written: str, target: str) -> faults.Fault:
+        kind, _, value = written.partition(" ")
+        return faults.make_fault(scope.layout, kind, target, value.strip() or None, slowdown=scope.slowdown)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heal(Action):
+    """Lifts the drill's faults on a target, or all of them."""
+
+    key = "heal"
+    heal: Annotated[tuple[str, ...], words("the targets of earlier faults, or all")]
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        names = _target_names(scope, self.heal, "heal")
+        yield Cue(scope.moment(self.at, "at"), lambda stage: stage.heal(names))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deny(_Repeated):
+    """Keeps every NIC off a link, switch or plane."""
+
+    key = "deny"
+    deny: Annotated[tuple[str, ...], words("a link, switch or plane; or a list of them")]
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        names = _target_names(scope, self.deny, "deny")
+        for index, span in enumerate(self.spans(scope, len(names))):
+            with scope.blaming("deny", index):
+                denylist_entries(scope.layout, names[index])
+            yield from self._cues(names[index], *span)
+
+    @staticmethod
+    def _cues(name: str, start_s: float, end_s: float | None) -> Iterator[Cue]:
+        yield Cue(start_s, lambda stage: stage.deny(name))
+        if end_s is not None:
+            yield Cue(end_s, lambda stage: stage.allow([name]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allow(Action):
+    """Lifts the drill's denial of a target, or all of them."""
+
+    key = "allow"
+    allow: Annotated[tuple[str, ...], words("what was denied, or all")]
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        names = _target_names(scope, self.allow, "allow")
+        yield Cue(scope.moment(self.at, "at"), lambda stage: stage.allow(names))
+
+
+def _target_names(scope: Scope, written: tuple[str, ...], key: str) -> list[str]:
+    names = []
+    for index, name in enumerate(written):
+        with scope.blaming(key, index):
+            names.append(scope.layout.target(name).name)
+    return names
+
+
+ACTIONS: dict[str, type[Action]] = {action.key: action for action in (Break, BreakAtRandom, Heal, Deny, Allow)}

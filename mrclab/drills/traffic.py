@@ -1,0 +1,250 @@
+"""The kinds of traffic in a drill. To add one, subclass `Traffic` with a field of the kind's name, and list it."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from mrclab.drills.scope import Entry, Scope, Several, text, time_text, words
+from mrclab.fabric.configs import nic_config, peer_config
+from mrclab.lab import Lab
+from mrclab.lab.lab import TRANSPORTS
+from mrclab.model.errors import BadInput
+from mrclab.model.fields import Parsed, choice, count
+from mrclab.model.layout import Layout
+from mrclab.model.units import parse_size
+from mrclab.reports.results import StepRecord
+from mrclab.workloads.bursts import Bursts
+from mrclab.workloads.collective import MIN_WINDOW_BYTES, Collective
+from mrclab.workloads.driver import Workload
+from mrclab.workloads.patterns import make_pattern
+from mrclab.workloads.stream import MAX_QPS, Stream
+from nic_agent.routes import Routes, plane_of
+
+Maker = Callable[[Lab], Workload]
+
+
+class Reading(NamedTuple):
+    """One flow's running totals: the sender's, with the receiver's `placed_bytes` and `time_s`."""
+
+    source: str
+    destination: str
+    counters: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic(Entry, ABC):
+    key: ClassVar[str]
+    has_steps: ClassVar[bool] = False
+
+    name: Annotated[str | None, text("a name for expectations to refer to")] = None
+    at: Annotated[str, time_text("when it starts")] = "0s"
+    for_: Annotated[str | None, time_text("how long it runs at most")] = None
+    transport: Annotated[str, choice(*TRANSPORTS)] = "mrc"
+    qps: Annotated[int, count(1, MAX_QPS, "QPs between each pair of hosts")] = 1
+    evs: Annotated[int | None, count(1, 2048, "the size of each QP's EV set")] = None
+    pin: Annotated[tuple[str, ...], words("the only EVs to use, as numbers or as spines like p0-spine1")] = ()
+    congestion_control: Annotated[str | None, choice("nscc", "fixed")] = None
+
+    @abstractmethod
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        """Check the entry against the fabric, and say how to make its workloads."""
+
+    def read(self, workload: Workload) -> list[Reading]:
+        return [
+            Reading(flow.source, flow.destination, sent | {key: received[key] for key in ("placed_bytes", "time_s")})
+            for flow, (sent, received) in zip(workload.flows, workload.flow_counters(), strict=True)
+        ]
+
+    def steps(self, workload: Workload) -> list[StepRecord]:
+        """Those that it has completed, on the monotonic clock."""
+        return []
+
+    def finished_s(self, workload: Workload) -> float:
+        """When a workload that is done ended, on the monotonic clock."""
+        return time.monotonic()
+
+    def options(self, scope: Scope, rng: random.Random, pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
+        """What every workload takes. Pinned EVs must be paths between all of `pairs`."""
+        if self.transport != "mrc" and (self.pin or self.evs):
+            raise scope.error(f"{self.transport} has no EVs to choose among", "pin" if self.pin else "evs")
+        pinned = set()
+        for index, word in enumerate(self.pin):
+            with scope.blaming("pin", index):
+                pinned |= {_ev(scope.layout, *pair, word) for pair in pairs}
+        return {
+            "transport": self.transport,
+            "qps": self.qps,
+            "evs": self.evs,
+            "pinned_evs": sorted(pinned),
+            "congestion_control": self.congestion_control,
+            "seed": rng.getrandbits(32),
+        }
+
+
+def routes_between(layout: Layout, source: str, destination: str) -> Routes:
+    near, far = layout.host(source), layout.host(destination)
+    return Routes(nic_config(layout, near), peer_config(layout, near, far))
+
+
+def _ev(layout: Layout, source: str, destination: str, word: str) -> int:
+    routes = routes_between(layout, source, destination)
+    if word.isascii() and word.isdecimal() and len(word) < 10:
+        found = [ev for ev in routes.evs if ev == int(word)]
+    else:
+        node = layout.node(word)
+        wanted = (node.plane, node.index, "spine")
+        found = [ev for ev in routes.evs if (plane_of(ev), routes.spine(ev), node.kind) == wanted]
+    if not found:
+        raise BadInput(f"{word} is no path from {source} to {destination}; give a spine, or an EV from 'mrclab paths'")
+    return found[0]
+
+
+def _size(value: str) -> int:
+    if not (size := parse_size(value)):
+        raise BadInput("needs more than 0 bytes")
+    return size
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Streams(Traffic):
+    size: Annotated[int | None, Parsed(_size, "what each sender writes, like 64MiB", ("string", "integer"))] = None
+
+    def stream(self, scope: Scope, rng: random.Random, source: str, destination: str) -> Maker:
+        options = self.options(scope, rng, [(source, destination)])
+        return lambda lab: Stream(lab, source, destination, size=self.size, **options)
+
+    def finished_s(self, workload: Workload) -> float:
+        assert isinstance(workload, Stream)
+        return workload.finished_s
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write(_Streams):
+    """One host writes to another."""
+
+    key = "write"
+    write: Annotated[tuple[str, ...], words("a sender and a receiver, like [h0, h7]")]
+
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        if len(self.write) != 2:
+            raise scope.error("write: needs a sender and a receiver, like [h0, h7]", "write")
+        return [self.stream(scope, rng, *scope.hosts(self.write, "write"))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incast(_Streams):
+    """Many hosts write to one."""
+
+    key = "incast"
+    incast: Annotated[tuple[str, ...], words("the senders, like [h4, h5, h6], or all")]
+    to: Annotated[str, text("the receiver")]
+
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        with scope.blaming("to"):
+            receiver = scope.layout.host(self.to).name
+        senders = scope.hosts(self.incast, "incast")
+        if senders == [receiver] or receiver in map(str.lower, self.incast):
+            raise scope.error(f"{receiver} is both a sender and the receiver", "incast")
+        return [self.stream(scope, rng, sender, receiver) for sender in senders if sender != receiver]
+
+
+_RANKS = words("the hosts in the order of their ranks, like [h0, h2, h4], or all")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Stepped(Traffic):
+    has_steps = True
+    size: Annotated[int, Parsed(_size, "the buffer's size, like 64MiB", ("string", "integer"))]
+    iterations: Annotated[int | None, count(1, 10**9, "how many steps; by default it goes on until the end")] = None
+
+    def ranks(self, scope: Scope, pattern: str) -> tuple[list[str], list[tuple[str, str]]]:
+        """The hosts, and the pairs of them that write to each other."""
+        hosts = scope.hosts(getattr(self, self.key), self.key)
+        with scope.blaming(self.key if len(hosts) < 2 else "size"):
+            peers = make_pattern(pattern, len(hosts), self.size, self.qps, MIN_WINDOW_BYTES).peers
+        return hosts, [(host, hosts[peer]) for rank, host in enumerate(hosts) for peer in peers(rank)]
+
+    def steps(self, workload: Workload) -> list[StepRecord]:
+        assert isinstance(workload, Collective)
+        return [
+            StepRecord(start_s=step.start_s, end_s=step.end_s, bus_bandwidth_bps=workload.bus_bps([step]))
+            for step in workload.steps
+        ]
+
+    def finished_s(self, workload: Workload) -> float:
+        return self.steps(workload)[-1].end_s
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Collective(_Stepped):
+    compute: Annotated[str, time_text("how long each host computes before each collective")] = "0s"
+
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        hosts, pairs = self.ranks(scope, self.key)
+        options = self.options(scope, rng, pairs)
+        options["compute_s"] = scope.seconds(self.compute, "compute")
+        return [lambda lab: Collective(lab, self.key, hosts, self.size, iterations=self.iterations, **options)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllReduce(_Collective):
+    """A ring all-reduce, whose sums are checked."""
+
+    key = "allreduce"
+    allreduce: Annotated[tuple[str, ...], _RANKS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllGather(_Collective):
+    """A ring all-gather."""
+
+    key = "allgather"
+    allgather: Annotated[tuple[str, ...], _RANKS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllToAll(_Collective):
+    """Every host writes a part of its buffer to every other."""
+
+    key = "alltoall"
+    alltoall: Annotated[tuple[str, ...], _RANKS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SendRecv(_Collective):
+    """Every host writes its buffer to the next."""
+
+    key = "sendrecv"
+    sendrecv: Annotated[tuple[str, ...], _RANKS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Burst(_Stepped):
+    """Some hosts write to the next at the same instant, and then all are silent for a while."""
+
+    key = "bursts"
+    bursts: Annotated[tuple[str, ...], _RANKS]
+    gap: Annotated[str, time_text("the silence before each burst")] = "0s"
+    concurrency: Annotated[
+        tuple[int, ...] | None,
+        Several(
+            count(1, 1 << 20, "").parse, "how many hosts send in each burst, like [8, 1, 4]", ("integer", "string")
+        ),
+    ] = None
+
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        hosts, pairs = self.ranks(scope, "sendrecv")
+        if max(self.concurrency or [1]) > len(hosts):
+            raise scope.error(f"a burst among {len(hosts)} hosts has {len(hosts)} senders at most", "concurrency")
+        options = self.options(scope, rng, pairs)
+        options["gap_s"] = scope.seconds(self.gap, "gap")
+        options |= {"concurrency": self.concurrency, "iterations": self.iterations}
+        return [lambda lab: Bursts(lab, hosts, self.size, **options)]
+
+
+KINDS: dict[str, type[Traffic]] = {
+    kind.key: kind for kind in (Write, Incast, AllReduce, AllGather, AllToAll, SendRecv, Burst)
+}

@@ -1,0 +1,1 @@
+"""A drill's result as data, and the pages, plots and JUnit XML that are made from it."""

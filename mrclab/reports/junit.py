@@ -1,0 +1,37 @@
+"""JUnit XML: a suite for each drill, and a case for each check."""
+
+from xml.etree import ElementTree
+
+from mrclab.reports.results import DrillResult
+from mrclab.reports.text import check_line, strain_line
+
+# An inconclusive check is an error and not a skip, which CI servers would show in green.
+_ELEMENTS = {"fail": "failure", "inconclusive": "error"}
+
+
+def junit_xml(results: list[DrillResult]) -> str:
+    root = ElementTree.Element("testsuites", _totals(results), name="mrclab")
+    for result in results:
+        suite = ElementTree.SubElement(root, "testsuite", _totals([result]), name=result.name, timestamp=result.started)
+        properties = ElementTree.SubElement(suite, "properties")
+        for key in ("claim", "verdict", "seed", "slowdown", "dataplane", "kernel"):
+            ElementTree.SubElement(properties, "property", name=key, value=str(getattr(result, key)))
+        for check in result.checks:
+            case = ElementTree.SubElement(suite, "testcase", classname=result.name, name=check.subject)
+            if check.verdict != "pass":
+                message = check_line(check) if check.verdict == "fail" else strain_line(result)
+                problem = ElementTree.SubElement(case, _ELEMENTS[check.verdict], type=check.verdict, message=message)
+                problem.text = "\n".join([check_line(check), *result.errors])
+            ElementTree.SubElement(case, "system-out").text = check_line(check)
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _totals(results: list[DrillResult]) -> dict[str, str]:
+    verdicts = [check.verdict for result in results for check in result.checks]
+    return {
+        "tests": str(len(verdicts)),
+        "failures": str(verdicts.count("fail")),
+        "errors": str(verdicts.count("inconclusive")),
+        "time": f"{sum(result.duration_s for result in results):.3f}",
+    }

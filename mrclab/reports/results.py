@@ -1,0 +1,175 @@
+"""The result of a drill. Its JSON form is these fields under these names; docs/drills.md describes them.
+
+Times count from the start of the drill. Stored results must open in every later release: add fields with defaults,
+and never rename one.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from mrclab.model.errors import BadInput
+
+VERSION = 1
+WHOLE_FABRIC = "all"
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+@dataclass(kw_only=True)
+class Event:
+    """Something that the timeline did. `end_s` is when it was undone, if it was."""
+
+    time_s: float
+    action: str
+    text: str
+    kind: str | None = None  # of a fault
+    target: str | None = None
+    end_s: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class EvChange:
+    time_s: float
+    ev: int
+    plane: int
+    route: list[str]  # the nodes along it, hosts included; "?" is a spine that the switches choose
+    state: str
+    cause: str
+    lost_at_s: float | None = None
+
+
+@dataclass(kw_only=True)
+class FlowSeries:
+    """One QP. Each counter is a running total, with a value for each of `time_s`."""
+
+    source: str
+    destination: str
+    time_s: list[float] = field(default_factory=list)
+    counters: dict[str, list[float]] = field(default_factory=dict)
+    plane_packets: list[list[int]] = field(default_factory=list)  # by sample, then by plane
+    ev_changes: list[EvChange] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class StepRecord:
+    start_s: float
+    end_s: float
+    bus_bandwidth_bps: float
+
+
+@dataclass(kw_only=True)
+class TrafficSeries:
+    name: str
+    kind: str
+    transport: str
+    start_s: float
+    end_s: float  # when it finished, failed or was stopped
+    finished: bool = False  # it sent all that it had to
+    errors: list[str] = field(default_factory=list)
+    time_s: list[float] = field(default_factory=list)
+    verified_bytes: list[int] = field(default_factory=list)
+    corrupt_bytes: int = 0
+    flows: list[FlowSeries] = field(default_factory=list)
+    steps: list[StepRecord] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class PortSeries:
+    """Sums over the ports of one target, as running totals; but `queue_bytes` is the deepest switch queue."""
+
+    ports: int
+    time_s: list[float] = field(default_factory=list)
+    counters: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Series:
+    traffic: list[TrafficSeries] = field(default_factory=list)
+    ports: dict[str, PortSeries] = field(default_factory=dict)  # by target
+
+
+@dataclass(kw_only=True)
+class Measurement:
+    metric: str
+    label: str | None = None
+    of: str | None = None
+    target: str | None = None
+    during_s: tuple[float, float]
+    unit: str
+    measured: float | None  # None: there was nothing to measure
+    subject: str  # all of the above but the value, in words
+    shown: str  # the value, in words
+
+
+@dataclass(kw_only=True)
+class Check(Measurement):
+    at_least: float | None = None
+    at_most: float | None = None
+    expected: str
+    verdict: Verdict
+
+
+@dataclass(kw_only=True)
+class DrillResult:
+    version: int = VERSION
+    name: str
+    claim: str
+    published: str | None = None
+    verdict: Verdict
+    checks: list[Check]
+    measurements: list[Measurement] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # why traffic failed
+    warnings: list[str] = field(default_factory=list)  # how the machine failed to keep up
+    slowdown: float = 1
+    suggested_slowdown: float | None = None
+    seed: int
+    duration_s: float
+    topology: dict[str, Any]
+    line_rate_bps: float | None
+    rtt_s: float
+    slow_motion: float | None
+    dataplane: str
+    kernel: str
+    started: str  # ISO 8601, in UTC
+    events: list[Event] = field(default_factory=list)
+    series: Series = field(default_factory=Series)
+
+    def as_json(self, series: bool = True) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if series or key != "series"}
+
+
+def overall_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    return "fail" if "fail" in found else "inconclusive" if "inconclusive" in found else "pass"
+
+
+def summary(results: list[DrillResult]) -> dict[str, Any]:
+    """What `--json` prints."""
+    return {
+        "version": VERSION,
+        "verdict": overall_verdict(result.verdict for result in results),
+        "drills": [result.as_json(series=False) for result in results],
+    }
+
+
+def load_result(path: Path | str) -> DrillResult:
+    """Read a result that this release, or any before it, wrote."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        data = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not JSON: {error}") from None
+    if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > VERSION:
+        raise BadInput(f"{path} has format version {data['version']}, and this mrclab reads up to {VERSION}; upgrade")
+    try:
+        return TypeAdapter(DrillResult).validate_python(data)
+    except ValidationError as failure:
+        problem = failure.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "the top level"
+        raise BadInput(f"{path} is not the result of one drill: {where}: {problem['msg']}") from None
