@@ -115,6 +115,9 @@ class Device:
         self.wake = now if nic.backlogged else min(nic.deadline(), held[0][0] if held else NEVER)
         self.wake = max(self.wake, now + self._tick_s / 2)  # the worker rounds it up to a tick
 
+    def flush(self) -> None:
+        self._send(self.nic.take_frames())
+
     def _room(self, now: float) -> list[int]:
         room = []
         for offset in self._config.gauge_offsets:

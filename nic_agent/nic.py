@@ -188,6 +188,10 @@ class Nic:
                 self._completions += completions
                 completions.clear()
         self._touched.clear()
+        return self.take_frames()
+
+    def take_frames(self) -> Outbox:
+        """Those that are ready to go, without running the timers or sending more data."""
         frames = self._outbox.copy()
         self._outbox.clear()
         return frames

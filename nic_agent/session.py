@@ -160,7 +160,9 @@ class Session:
     def do_probe(self, now: float, routes: list[tuple[int, str]], padding: int, control: bool) -> list[int]:
         if not 0 <= padding <= 4096 or not all(0 <= plane < len(self._nic.config.ports) for plane, _ in routes):
             raise ValueError("a probe needs one of the NIC's planes, and 4096 bytes of padding at most")
-        return [self._nic.echoes.send(plane, address, padding, control, now) for plane, address in routes]
+        probe_ids = [self._nic.echoes.send(plane, address, padding, control, now) for plane, address in routes]
+        self.device.flush()  # a wait for the NIC's turn in a busy worker would count as time in the fabric
+        return probe_ids
 
     def do_probe_results(self, now: float, probe_ids: list[int]) -> list[float | None]:
         return self._nic.echoes.results(probe_ids)

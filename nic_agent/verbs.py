@@ -196,8 +196,15 @@ class Context:
             raise self._gone() from None
 
     def call(self, *request: object, fd: int | None = None) -> Any:
+        self.ask(*request, fd=fd)
+        return self.answer()
+
+    def ask(self, *request: object, fd: int | None = None) -> None:
+        """The first half of `call`, so that many NICs can be asked before any is waited for."""
         self.send(*request, fd=fd)
         self._calls += 1
+
+    def answer(self) -> Any:
         while len(self._answers) < self._calls:
             self._read()
         kind, content = self._answers[-1]
