@@ -114,11 +114,21 @@ class Fabric:
     def set_denied(self, change: Callable[[list[str]], list[str]]) -> None:
         with self._locked() as state:
             state.denied = change(state.denied)
-            entries = [entry for name in state.denied for entry in denylist_entries(self.layout, name)]
-            self.store.save(state)
-            for host in self.layout.hosts:
-                with self.nic(host) as nic:
-                    nic.call("set_denylist", entries)
+            self._publish_denials(state)
+
+    def set_denied_by_map(self, change: Callable[[list[str], list[str]], list[str]]) -> None:
+        """`change` is given the map's denials and the operator's, and can alter only the former."""
+        with self._locked() as state:
+            if (changed := change(list(state.denied_by_map), list(state.denied))) != state.denied_by_map:
+                state.denied_by_map = changed
+                self._publish_denials(state)
+
+    def _publish_denials(self, state: State) -> None:
+        entries = [entry for name in state.all_denied for entry in denylist_entries(self.layout, name)]
+        self.store.save(state)
+        for host in self.layout.hosts:
+            with self.nic(host) as nic:
+                nic.call("set_denylist", entries)
 
     def _effects(self, faults: Iterable[Injected]) -> Effects:
         return effects_of(self.layout, (entry.fault for entry in faults if entry.engaged))

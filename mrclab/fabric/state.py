@@ -44,7 +44,12 @@ class State:
     bpf_ids: list[int] = field(default_factory=list)
     workers: list[Worker] = field(default_factory=list)
     faults: list[Injected] = field(default_factory=list)
-    denied: list[str] = field(default_factory=list)
+    denied: list[str] = field(default_factory=list)  # by the operator
+    denied_by_map: list[str] = field(default_factory=list)
+
+    @property
+    def all_denied(self) -> list[str]:
+        return [*dict.fromkeys([*self.denied, *self.denied_by_map])]
 
 
 def _from(kind: type[T], data: dict[str, Any]) -> T:

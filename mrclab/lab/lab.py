@@ -183,10 +183,11 @@ class Lab:
         aim = self.layout.target(target).name
         lifted = [name for name in self.denied() if aim in ("all", name)]
         self.fabric.set_denied(lambda denied: [name for name in denied if name not in lifted])
+        self.fabric.set_denied_by_map(lambda denied, _: [name for name in denied if name not in lifted])
         return lifted
 
     def denied(self) -> list[str]:
-        return self.fabric.state().denied
+        return self.fabric.state().all_denied
 
     def port_counters(self) -> dict[str, PortCounters]:
         """By `node:interface`."""
