@@ -16,6 +16,7 @@ from mrclab.cli import (
     drill,
     faults,
     lifecycle,
+    mapping,
     nodes,
     plan,
     status,
@@ -54,6 +55,7 @@ app.command()(drill.drill)
 app.command()(drill.schema)
 app.command()(trace.trace)
 app.command()(capture.capture)
+app.command("map")(mapping.map_)
 app.command()(decode.decode)
 app.command()(plan.plan)
 app.command(context_settings=PASS_THROUGH)(vm.vm)

@@ -1,0 +1,125 @@
+"""Prints a map, and keeps the live view of `map --watch`. In a pipe that is a line for each change instead."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Self
+
+from rich.live import Live
+from rich.text import Text
+
+from mrclab.cli import output
+from mrclab.diagnosis.denials import Denials
+from mrclab.diagnosis.findings import FabricMap
+from mrclab.lab import Lab
+
+_GLYPHS = {
+    "well": ("●", "green"),
+    "dead": ("✕", "bold red"),
+    "lossy": ("%", "bold yellow"),
+    "flapping": ("~", "bold magenta"),
+    "slow": ("▼", "bold cyan"),
+    "unobserved": ("?", "dim"),
+}
+_EVENTS_SHOWN = 8
+_NAMES_SHOWN = 12
+
+
+def print_map(lab: Lab, found: FabricMap, changes: Denials | None) -> None:
+    if found.faults:
+        rows = [(" or ".join((each.target, *each.alternatives)), each.kind, each.detail) for each in found.faults]
+        output.print_table(("target", "kind", "evidence"), rows)
+        print()
+    for line in (*_unobserved(found), *_changes(changes), _summary(lab, found)):
+        print(line)
+    if changes is None and (denied := lab.denied()):
+        print(f"Denied: {', '.join(denied)}")
+
+
+def _summary(lab: Lab, found: FabricMap) -> str:
+    count = len(found.faults)
+    parts = f"{len(lab.layout.links):,} links and {len(lab.layout.switches):,} switches"
+    probes = f"{found.answered:,} of {found.probes:,} probes came back in {found.seconds:.1f} s"
+    return f"{count or 'No'} fault{'' if count == 1 else 's'} in {parts}; {probes}."
+
+
+def _unobserved(found: FabricMap) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for target, reason in found.unobserved.items():
+        by_reason[reason].append(target)
+    for reason, targets in by_reason.items():
+        more = f" and {len(targets) - _NAMES_SHOWN} more" if len(targets) > _NAMES_SHOWN else ""
+        yield f"Not observed ({reason}): {', '.join(targets[:_NAMES_SHOWN])}{more}"
+
+
+def _changes(changes: Denials | None) -> Iterator[str]:
+    if changes is not None:
+        yield from (f"Denied: {target}" for target in changes.denied)
+        yield from (f"Allowed again: {target}" for target in changes.allowed)
+        yield from (f"Not denied: {target}, since {reason}" for target, reason in changes.not_denied.items())
+
+
+class WatchView:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._live = Live(Text("Probing…"), console=output.console(stderr=True), auto_refresh=False, transient=True)
+        self._kinds: dict[str, str] | None = None
+        self._refusals: set[str] = set()
+        self._events: deque[str] = deque(maxlen=_EVENTS_SHOWN)
+
+    def __enter__(self) -> Self:
+        if self._live.console.is_terminal:
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.stop()
+
+    def show(self, found: FabricMap, changes: Denials | None) -> None:
+        for event in self._news(found, changes):
+            self._events.append(f"{time.strftime('%H:%M:%S')}  {event}")
+            if not self._live.is_started:
+                output.note(self._events[-1])
+        if self._live.is_started:
+            self._live.update(self._render(found), refresh=True)
+
+    def _news(self, found: FabricMap, changes: Denials | None) -> list[str]:
+        before = self._kinds or {}
+        news = [_summary(self._lab, found)] if self._kinds is None else []
+        news += [str(fault) for fault in found.faults if before.get(fault.target) != fault.kind]
+        news += [f"{target} is well again" for target in before if found.is_well(target)]
+        news += [line for line in _changes(changes) if line not in self._refusals]
+        self._refusals = {line for line in _changes(changes) if line.startswith("Not")}
+        self._kinds = {target: kind for target, kind in before.items() if not found.is_well(target)}
+        self._kinds |= {fault.target: fault.kind for fault in found.faults}
+        return news
+
+    def _render(self, found: FabricMap) -> Text:
+        layout = self._lab.layout
+        states = dict.fromkeys(found.unobserved, "unobserved")
+        states |= {name: fault.kind for fault in found.faults for name in (fault.target, *fault.alternatives)}
+        text = Text("For each leaf: its hosts' links [the leaf] its uplinks. Then the spines.\n\n", no_wrap=True)
+
+        def draw(name: str) -> None:
+            text.append(*_GLYPHS[states.get(name, "well")])
+
+        for plane, (leaves, spines) in enumerate(zip(layout.leaves, layout.spines, strict=True)):
+            text.append(f"  p{plane}  ")
+            for leaf in leaves:
+                for place, port in enumerate(leaf.ports.values()):
+                    if place == layout.topology.hosts_per_leaf:
+                        text.append("[")
+                        draw(leaf.name)
+                        text.append("]")
+                    draw(port.link.name)
+                text.append("  ")
+            text.append("│ ")
+            for spine in spines:
+                draw(spine.name)
+            text.append("\n")
+        text.append("\n  ")
+        for state, glyph in _GLYPHS.items():
+            text.append(*glyph).append(f" {state}   ")
+        denied = [f"Denied: {', '.join(names)}"] if (names := self._lab.denied()) else []
+        lines = [*map(str, found.faults), *_unobserved(found), *denied, _summary(self._lab, found)]
+        return text.append("\n\n" + "\n".join(lines) + "\n\n").append("\n".join(self._events), "dim")

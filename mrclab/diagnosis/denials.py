@@ -1,0 +1,62 @@
+"""Keeps the NICs off what a map has found. The map's denials are a list apart from the operator's."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from mrclab.diagnosis.findings import KINDS, FabricMap
+from mrclab.fabric.configs import denylist_entries
+from mrclab.lab import Lab
+from mrclab.model.errors import BadInput
+from mrclab.model.layout import Layout
+
+
+@dataclass
+class Denials:
+    denied: list[str] = field(default_factory=list)  # just now
+    allowed: list[str] = field(default_factory=list)
+    not_denied: dict[str, str] = field(default_factory=dict)  # by target: why not
+
+
+def apply_denials(lab: Lab, found: FabricMap, hold: Collection[str] = ()) -> Denials:
+    """Deny what was found, and lift the map's earlier denials of parts that it saw to be well, but for `hold`."""
+    changes = Denials()
+
+    def revise(own: list[str], operators: list[str]) -> list[str]:
+        changes.allowed = [target for target in own if found.is_well(target) and target not in hold]
+        kept = [target for target in own if target not in changes.allowed]
+        dead = [fault.target for fault in found.faults if fault.kind == "dead"]
+        for fault in sorted(found.faults, key=lambda each: (KINDS.index(each.kind), -(each.loss or 0))):
+            if fault.target in kept:
+                continue
+            if reason := _objection(lab.layout, fault.target, [*kept, *operators], dead):
+                changes.not_denied[fault.target] = reason
+            else:
+                kept.append(fault.target)
+                changes.denied.append(fault.target)
+        return kept
+
+    lab.fabric.set_denied_by_map(revise)
+    return changes
+
+
+def _objection(layout: Layout, target: str, denied: list[str], dead: list[str]) -> str | None:
+    try:
+        denylist_entries(layout, target)
+    except BadInput as error:
+        return str(error)
+    unusable = [*denied, *(other for other in dead if other != target)]
+    if stranded := cut_off(layout, [*unusable, target]) - cut_off(layout, unusable):
+        return "{} and {} would have no path left".format(*min(stranded))
+    return None
+
+
+def cut_off(layout: Layout, targets: Iterable[str]) -> set[tuple[str, str]]:
+    """The pairs of hosts that have no path without these links, switches and planes."""
+    gone = {link for target in targets for link in layout.target(target).links}
+    reach: dict[str, set[str]] = {host.name: set() for host in layout.hosts}  # the switches at which it can turn
+    for host in layout.hosts:
+        for leaf in (port.peer.node for port in host.ports.values() if port.link not in gone):
+            spines = (p.peer.node for p in leaf.ports.values() if p.peer.node.kind == "spine" and p.link not in gone)
+            reach[host.name] |= {leaf.name, *(spine.name for spine in spines)}
+    return {(one, other) for one, other in combinations(reach, 2) if reach[one].isdisjoint(reach[other])}

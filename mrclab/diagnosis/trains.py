@@ -1,0 +1,136 @@
+"""Rates from probes. Full-size probes sent back to back return spaced by the slowest link of their loop."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from mrclab.diagnosis.loops import Floats, Mask, PlaneLoops
+from mrclab.model.topology import FRAME_BYTES
+
+PROBE_BYTES = 130  # on the wire, without padding
+TRAIN_PADDING = 4096
+SLOW_SHARE = 0.8  # of the link rate
+_CRAWL_SHARE = 0.2  # one train this slow is proof, and a second would clog the link
+_FASTEST_BPS = 200e6  # above this a NIC agent cannot send a train faster than its link takes it
+_SHAPER_BURST_S = 0.004
+_GAPS = 9
+_MIN_GAPS = 3
+_TRIES = 3  # a busy machine can stretch a train, so a loop's rate is its best
+_LOOPS_PER_SUSPECT = 4
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """How to measure links of one planned rate."""
+
+    link_rate_bps: float
+
+    @classmethod
+    def of(cls, link_rate_bps: float | None) -> "Gauge | None":
+        return cls(link_rate_bps) if link_rate_bps and link_rate_bps <= _FASTEST_BPS else None
+
+    @property
+    def burst(self) -> int:
+        """The probes that an idle shaper lets through at once."""
+        return 1 + max(2, math.ceil(self.link_rate_bps / 8 * _SHAPER_BURST_S / FRAME_BYTES))
+
+    @property
+    def length(self) -> int:
+        return self.burst + 1 + _GAPS
+
+    @property
+    def duration_s(self) -> float:
+        return self.length * FRAME_BYTES * 8 / self.link_rate_bps
+
+    def rate_bps(self, times_s: list[float | None]) -> float | None:
+        """By the median gap, which a late timer does not move. None if too few came back."""
+        back = [(number, time_s) for number, time_s in enumerate(times_s) if time_s is not None][self.burst :]
+        gaps_s = [later - earlier for (first, earlier), (second, later) in pairwise(back) if second == first + 1]
+        if len(gaps_s) < _MIN_GAPS:
+            return None
+        return (PROBE_BYTES + TRAIN_PADDING) * 8 / max(statistics.median(gaps_s), 1e-9)
+
+
+@dataclass
+class Train:
+    loop: int
+    sent_s: float
+    times_s: list[float | None]  # filled in as its probes return
+
+
+class Trains:
+    """One plane's trains: what they show, and where to send the next."""
+
+    def __init__(self, plane: PlaneLoops, gauge: Gauge) -> None:
+        self.plane = plane
+        self.gauge = gauge
+        self.sent: list[Train] = []
+
+    def rates_bps(self) -> Floats:
+        """By loop. NaN where there is none, or it is low and not yet confirmed."""
+        rates = np.full(len(self.plane.loops), np.nan)
+        for loop, trains in self._by_loop().items():
+            measured = [rate for train in trains if (rate := self.gauge.rate_bps(train.times_s))]
+            share = max(measured, default=0) / self.gauge.link_rate_bps
+            if measured and (len(measured) >= _TRIES or not _CRAWL_SHARE < share < SLOW_SHARE):
+                rates[loop] = max(measured)
+        return rates
+
+    def fast(self) -> Mask:
+        return self.rates_bps() >= SLOW_SHARE * self.gauge.link_rate_bps
+
+    def heard(self) -> tuple[Mask, Mask]:
+        """By loop: whether any full-size probe came back, and whether a whole train or more vanished instead."""
+        tried, heard = np.zeros((2, len(self.plane.loops)), bool)
+        for train in self.sent:
+            tried[train.loop] = True
+            heard[train.loop] |= any(time_s is not None for time_s in train.times_s)
+        return heard, tried & ~heard
+
+    def under_way(self, now: float) -> list[Train]:
+        return [train for train in self.sent if None in train.times_s and now < self._given_up_s(train)]
+
+    def next_loops(self, usable: Mask, now: float) -> list[int]:
+        """Loops with no link in common, over the parts that no fast train has cleared yet."""
+        crosses, by_loop, rates = self.plane.crosses, self._by_loop(), self.rates_bps()
+        tried = np.array([loop in by_loop for loop in range(len(usable))])
+        doubtful = ~self.plane.crossed_by(self.fast())
+        wanted = doubtful & (crosses[tried].sum(axis=0) < _LOOPS_PER_SUSPECT)
+        again = [
+            loop
+            for loop, trains in by_loop.items()
+            if np.isnan(rates[loop]) and len(trains) < _TRIES and (crosses[loop] & doubtful).any()
+        ]
+        fresh = np.flatnonzero(usable & ~tried & crosses[:, wanted].any(axis=1))
+        # A loop that crosses a part under suspicion can clear nothing, so those that cross none go first.
+        suspected = doubtful & self.plane.crossed_by(tried)
+        order = sorted(map(int, fresh), key=lambda loop: (crosses[loop, suspected].sum(), self._rank(loop)))
+        busy = set()
+        for train in self.under_way(now):  # one that crawls has told its rate, and must not hold up all of its loop
+            ports = self.plane.loops[train.loop].ports
+            busy |= {port.link for port in (ports if np.isnan(rates[train.loop]) else ports[:1])}
+        chosen = []
+        for loop in (*again, *order):
+            links = {port.link for port in self.plane.loops[loop].ports}
+            if busy.isdisjoint(links):
+                busy |= links
+                chosen.append(loop)
+        return chosen
+
+    def _rank(self, loop: int) -> int:
+        """A loop to a spine clears the most for the links that it takes up."""
+        return abs(len(self.plane.loops[loop].ports) - 4)
+
+    def _given_up_s(self, train: Train) -> float:
+        latest_s = max((time_s for time_s in train.times_s if time_s is not None), default=0)
+        return train.sent_s + 2 * latest_s + 10 * self.gauge.duration_s
+
+    def _by_loop(self) -> dict[int, list[Train]]:
+        by_loop = defaultdict(list)
+        for train in self.sent:
+            by_loop[train.loop].append(train)
+        return by_loop
