@@ -1,4 +1,4 @@
-"""`drill` and `schema`."""
+"""`drill`, `report` and `schema`."""
 
 import sys
 from pathlib import Path
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mrclab.lab import Lab
     from mrclab.reports.results import DrillResult, Event, Series
 
-DEFAULT_FOLDER = Path("drill-results")
+DEFAULT_FOLDER = Path("mrclab-results")
 EXIT_STATUSES = {"pass": 0, "fail": EXIT_FAILED, "inconclusive": EXIT_INCONCLUSIVE}
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 _CLEAR_LINE = "\r\033[K"
@@ -62,6 +62,27 @@ def drill(
     raise typer.Exit(EXIT_STATUSES[_conclude(results, as_json)])
 
 
+def report(
+    paths: Annotated[list[Path], typer.Argument(metavar="RESULT.json...", show_default=False)],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JUnit XML and HTML here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the stored results of drills, or gather them under one index. The exit status is that of their run."""
+    from mrclab.reports.results import load_result
+
+    results = [load_result(path) for path in paths if len(paths) == 1 or path.name != "index.json"]
+    if out is not None:
+        from mrclab.reports.folder import ResultFolder
+
+        folder = ResultFolder(out)
+        for result in results:
+            folder.add(result)
+        output.note(f"The results are in {out / 'index.html'}.")
+    for result in () if as_json else results:
+        print_result(result)
+    raise typer.Exit(EXIT_STATUSES[_conclude(results, as_json)])
+
+
 def schema(kind: Annotated[str, typer.Argument(metavar="drill|topology")], as_json: Json = False) -> None:
     """Print the JSON schema of drill files or of topology files, for an editor."""
     from mrclab.drills.schema import SCHEMAS
@@ -86,14 +107,17 @@ def _run(
 ) -> list["DrillResult"]:
     from mrclab.drills.runner import check_machine, run_drill
     from mrclab.fabric.state import require_root
-    from mrclab.reports.folder import ResultFolder
 
     require_root()
     for each in drills:
         check_machine(each)
     if lab is not None and (faults := lab.faults()):
         output.warn(f"the lab has faults already, which the drill will feel: {', '.join(map(str, faults))}")
-    folder = None if out is None else ResultFolder(out, (each.path for each in drills if each.path))
+    folder = None
+    if out is not None:
+        from mrclab.reports.folder import ResultFolder  # loads matplotlib
+
+        folder = ResultFolder(out, (each.path for each in drills if each.path))
     results = []
     for each in drills:
         output.note(f"{each.name} ({format_time(each.duration_s)}){': ' if each.claim else ''}{each.claim}")

@@ -69,6 +69,11 @@ class Drill:
         return self.layout.topology
 
 
+def check_slowdown(slowdown: float) -> None:
+    if not 1 <= slowdown <= MAX_SLOWDOWN:
+        raise BadInput(f"a slowdown of {slowdown:g} is out of range; give 1 to {MAX_SLOWDOWN}")
+
+
 def load_drill(
     source: DrillSource,
     *,
@@ -85,8 +90,7 @@ def load_drill(
     `traffic` is laid over every traffic entry, like `{"transport": "roce"}`; None removes a key.
     `running` is the topology of a lab that is up. It is taken as it is, as if it had been slowed already.
     """
-    if not 1 <= slowdown <= MAX_SLOWDOWN:
-        raise BadInput(f"a slowdown of {slowdown:g} is out of range; give 1 to {MAX_SLOWDOWN}")
+    check_slowdown(slowdown)
     if isinstance(source, Mapping):
         path, document = None, Document("drill", dict(source))
     else:

@@ -1,10 +1,11 @@
 """Runs a drill and judges it."""
 
 import math
+import os
 import platform
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -20,6 +21,7 @@ from mrclab.model.units import format_time
 from mrclab.reports.results import DrillResult, Event, Series, Verdict, overall_verdict
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.strain import Strain, StrainGauge
+from nic_agent.worker import NICENESS
 
 MAX_SAMPLES = 2000
 SHORTEST_INTERVAL_S = 0.05
@@ -54,8 +56,21 @@ def run_drill(
     started = datetime.now(UTC).isoformat(timespec="seconds")
     with ExitStack() as stack:
         lab = lab or stack.enter_context(Lab.up(drill.topology, dataplane=dataplane, private=True))
+        stack.enter_context(_ahead_of_other_work())
         recording = _record(drill, lab, progress, stack)
     return judge(drill, recording, lab.dataplane, started)
+
+
+@contextmanager
+def _ahead_of_other_work() -> Iterator[None]:
+    """This thread plays the hosts' applications, so it needs the NICs' priority. Threads that it starts inherit it."""
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, min(before, NICENESS))
+    try:
+        yield
+    finally:
+        os.setpriority(os.PRIO_PROCESS, 0, before)
 
 
 def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack) -> Recording:

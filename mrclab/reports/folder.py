@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mrclab import files
 from mrclab.reports.junit import junit_xml
+from mrclab.reports.pages import drill_page, index_page
 from mrclab.reports.results import DrillResult, summary
 
 
@@ -31,3 +32,5 @@ class ResultFolder:
         files.write_text(self.path / f"{stem}.json", json.dumps(result.as_json(), allow_nan=False) + "\n")
         files.write_text(self.path / "index.json", json.dumps(summary(results), indent=2, allow_nan=False) + "\n")
         files.write_text(self.path / "junit.xml", junit_xml(results))
+        files.write_text(self.path / f"{stem}.html", drill_page(result))
+        files.write_text(self.path / "index.html", index_page(self._results))

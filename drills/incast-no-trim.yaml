@@ -1,0 +1,16 @@
+version: 1
+claim: Without trimming the same incast still arrives intact, but it recovers later and blames paths that are healthy.
+topology: incast
+set: {trimming: false}
+duration: 15s
+traffic:
+  - {name: incast, incast: [h4, h5, h6, h8, h9, h12, h13], to: h0, size: 8MiB}
+expect:
+  - {metric: verified_bytes, at_least: 56MiB, label: verified}
+  - {metric: trims, at_most: 0}
+  - {metric: drops, at_least: 1}
+report:
+  - {metric: completion_time}
+  - {metric: recovery_time, label: recovery from a loss}
+  - {metric: wrongly_retired_evs, label: EVs wrongly retired}
+  - {metric: timeouts}

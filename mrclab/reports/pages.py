@@ -1,0 +1,47 @@
+"""A drill's page and the index of several. Each is one HTML file that needs nothing else."""
+
+import base64
+from collections.abc import Mapping
+
+from mrclab.exports.diagram import fabric_svg
+from mrclab.model.layout import Layout
+from mrclab.model.topology_file import load_topology
+from mrclab.model.units import format_time
+from mrclab.reports.plots import marked_events, plots
+from mrclab.reports.results import DrillResult, Measurement, overall_verdict
+from mrclab.reports.text import strain_line
+from mrclab.templating import render
+
+
+def drill_page(result: DrillResult) -> str:
+    events = marked_events(result)
+    labels: dict[str, list[str]] = {}
+    for event in events:
+        if event.target is not None:
+            what = event.text.replace(f" {event.target}", "", 1)
+            labels.setdefault(event.target, []).append(f"{what} at {format_time(event.time_s)}")
+    marks = {target: "; ".join(texts) for target, texts in labels.items()}
+    return render(
+        "drill.html.j2",
+        result=result,
+        strain=strain_line(result) if result.warnings else None,
+        events=events,
+        plots=[(plot, base64.b64encode(plot.svg.encode()).decode()) for plot in plots(result)],
+        fabric=fabric_svg(Layout(load_topology(result.topology)), marks),
+    )
+
+
+def headlines(result: DrillResult) -> list[Measurement]:
+    """What the drill has labelled, or else its checks."""
+    return [each for each in (*result.checks, *result.measurements) if each.label] or [*result.checks]
+
+
+def index_page(results: Mapping[str, DrillResult]) -> str:
+    """`results` is keyed by the stem of each one's files."""
+    return render(
+        "drill_index.html.j2",
+        rows=[(stem, result, headlines(result)) for stem, result in results.items()],
+        verdict=overall_verdict(result.verdict for result in results.values()),
+        passed=sum(result.verdict == "pass" for result in results.values()),
+        machines=list(dict.fromkeys((result.kernel, result.dataplane) for result in results.values())),
+    )
