@@ -123,6 +123,9 @@ def main() -> None:
     os.chdir("/")
     with suppress(PermissionError):
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
+    # Where the kernel groups tasks by session, niceness counts only within one, and the worker is alone in its own.
+    with suppress(OSError), open("/proc/self/autogroup", "w") as group:
+        group.write(str(NICENESS))
     worker = Worker(settings)
     gc.freeze()
     gc.set_threshold(20_000)
