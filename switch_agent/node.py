@@ -9,6 +9,7 @@ from switch_agent.datapath import Datapath
 
 _LOOPBACK = 1
 _MIN_QUEUE_PACKETS = 10_000  # of the qdiscs; the limit that counts is the tc program's
+_MAX_QUEUE_PACKETS = 32_767  # recent kernels refuse a longer txqueuelen
 _BURST_S = 0.004  # what a shaper may make up for after a late timer
 
 
@@ -17,7 +18,7 @@ def burst_bytes(queue: Queue) -> int:
 
 
 def queue_packets(queue: Queue | None) -> int:
-    return max(_MIN_QUEUE_PACKETS, ((queue and queue.limit_bytes) or 0) // 128)
+    return min(max(_MIN_QUEUE_PACKETS, ((queue and queue.limit_bytes) or 0) // 128), _MAX_QUEUE_PACKETS)
 
 
 def program(node: NodeConfig, datapath: Datapath, ports: Sequence[PortConfig] | None = None) -> None:
