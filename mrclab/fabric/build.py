@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import closing
 
-from mrclab.fabric import agents, processes, teardown, trials
+from mrclab.fabric import agents, bgp, processes, teardown, trials
 from mrclab.fabric.namespaces import Namespaces, scratch_namespace
 from mrclab.fabric.state import State, Store
 from mrclab.fabric.wiring import KernelRefused, Wiring
@@ -24,6 +24,8 @@ def build(
     A `private` lab belongs to this process: if that dies, the next `down` removes the lab. `adopt` gives, for every
     node, a process whose namespace is to be the node's, with the model's cables already in it.
     """
+    if topology.routing == "bgp":
+        bgp.check_possible(topology)
     state = State(os.urandom(8).hex(), topology, trials.choose_dataplane(dataplane))
     if private:
         state.owner = [os.getpid(), processes.start_time(os.getpid()) or 0]
@@ -65,5 +67,7 @@ def _build(store: Store, state: State, adopt: Mapping[str, int] | None) -> None:
             store.save(state)
         Wiring(layout, namespaces, datapath, state.dataplane).build(cabled=adopt is not None)
     agents.wait_until_ready(layout, store)
+    if state.topology.routing == "bgp":
+        bgp.Routers(layout, namespaces, store.folder).start()
     state.ready = True
     store.save(state)

@@ -110,6 +110,10 @@ class Fabric:
         """Put nodes back as the model and the listed faults have them, whoever changed them."""
         with self._locked() as state, self._wiring() as wiring:
             wiring.restore(nodes, self._effects(state.faults))
+            if state.topology.routing == "bgp":
+                from mrclab.fabric.bgp import Routers
+
+                Routers(self.layout, self.namespaces, self.store.folder).restore(healthy=not state.faults)
 
     def set_denied(self, change: Callable[[list[str]], list[str]]) -> None:
         with self._locked() as state:

@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from mrclab.fabric import processes, teardown
@@ -115,6 +116,10 @@ class Lab:
             retire_evs=self.topology.retire,
             first_psn=first_psn,
         )
+        if transport == "roce" and self.topology.routing == "bgp":
+            from mrclab.fabric.bgp import retries_to_outlast
+
+            config = replace(config, linear_retries=retries_to_outlast(self.topology))
         near, far = sender.create_qp(config), receiver.create_qp(config)
         far.connect(back, near.qpn, near.first_psn, seed)
         near.connect(there, far.qpn, far.first_psn, seed)

@@ -1,0 +1,87 @@
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import wait_for
+
+from mrclab import BadInput, Lab, Unsupported, write
+from mrclab.fabric import bgp, processes
+
+SHAPE = {"planes": 1, "leaves": 2, "spines": 2, "hosts_per_leaf": 1, "routing": "bgp", "bfd": True}
+
+
+@pytest.fixture(scope="module")
+def lab():
+    def machine_files():
+        return [sorted(Path(place).glob("**/*")) for place in ("/run/frr", "/var/tmp/frr", "/etc/frr", "/var/lib/frr")]
+
+    before = machine_files()
+    with Lab.up(SHAPE, private=True) as lab:
+        assert uplinks(lab) == {"spine0", "spine1"}  # at once: `up` has waited
+        yield lab
+        daemons = [int(file.read_text()) for file in lab.fabric.store.folder.glob("frr/*/*.pid")]
+    assert len(daemons) == 12 and not any(map(processes.start_time, daemons))
+    assert not lab.fabric.store.folder.exists()
+    assert machine_files() == before
+
+
+def uplinks(lab):
+    words = lab.run("p0-leaf0", ["ip", "-6", "route", "show", "fd00:0:0:1::/64", "proto", "bgp"]).stdout.split()
+    return {word for word in words if word.startswith("spine")}
+
+
+def folder(lab, switch):
+    return lab.fabric.store.folder / "frr" / switch
+
+
+def test_both_transports_run_over_learned_routes(lab):
+    assert all(write(lab, "h0", "h1", 200_000, transport=transport).verified for transport in ("roce", "mrc"))
+
+
+@pytest.mark.parametrize("kind", ["down", "blackhole"])
+def test_a_far_link_is_withdrawn_and_comes_back(lab, kind):
+    with lab.fault(kind, "p0-leaf1:spine0"):
+        wait_for(lambda: uplinks(lab) == {"spine1"})
+    wait_for(lambda: uplinks(lab) == {"spine0", "spine1"})
+    lab.heal()
+
+
+def test_a_spine_that_stops_forwarding_keeps_its_sessions(lab):
+    def counters():
+        return lab.port_counters()["p0-spine0:leaf0"]
+
+    with lab.fault("blackhole", "p0-spine0"):
+        before = counters()
+        wait_for(lambda: counters().rx_packets > before.rx_packets + 8)  # more hellos than BFD may miss
+        assert uplinks(lab) == {"spine0", "spine1"}
+        assert counters().transit_drops == before.transit_drops
+
+
+def test_heal_restarts_a_dead_daemon(lab):
+    os.kill(int((folder(lab, "p0-spine1") / "bgpd.pid").read_text()), signal.SIGKILL)
+    wait_for(lambda: uplinks(lab) == {"spine0"})
+    lab.heal()
+    assert uplinks(lab) == {"spine0", "spine1"}
+
+
+def test_heal_undoes_a_change_of_configuration(lab, monkeypatch):
+    monkeypatch.setattr(bgp, "_PATIENCE_S", 0.1)
+    commands = ["configure", "router bgp", "neighbor spine1 shutdown"]
+    vtysh = ["vtysh", "--vty_socket", folder(lab, "p0-leaf0"), *(word for each in commands for word in ("-c", each))]
+    subprocess.run(vtysh, check=True, capture_output=True)
+    wait_for(lambda: uplinks(lab) == {"spine0"})
+    lab.heal()
+    assert uplinks(lab) == {"spine0", "spine1"}
+
+
+def test_without_frr_it_says_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setattr(bgp, "DAEMON_FOLDERS", (str(tmp_path),))
+    with pytest.raises(Unsupported, match="apt install frr"):
+        Lab.up(SHAPE, private=True)
+
+
+def test_too_many_routers_are_refused():
+    with pytest.raises(BadInput, match="this fabric has 192"):
+        Lab.up("large", {"routing": "bgp"}, private=True)
