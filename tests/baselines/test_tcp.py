@@ -1,0 +1,81 @@
+import json
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import mrclab, wait_for
+
+from mrclab import BadInput, Driver, Unsupported
+from mrclab.workloads.flow_paths import FlowPaths
+from mrclab.workloads.tcp import TcpStream, ToolError
+
+
+def run_until(stream, size):
+    driver = Driver(stream.lab)
+    driver.start(stream)
+    wait_for(lambda: driver.run(time.monotonic()) or stream.counters()["placed_bytes"] > size)
+    assert stream.error is None
+    return driver
+
+
+def test_streams_cross_the_fabric_each_on_one_spine(tiny):
+    with FlowPaths(tiny) as paths, TcpStream(tiny, "h0", "h1", streams=2) as stream:
+        before = tiny.port_counters()
+        run_until(stream, 500_000)
+        wait_for(lambda: all(flow["spines"] for flow in paths.of_tcp("h0", "h1", stream.data_ports())))
+        assert len(stream.data_ports()) == 2
+        placed, after = stream.counters()["placed_bytes"], tiny.port_counters()
+        assert sum(after[port].rx_bytes - before[port].rx_bytes for port in ("h1:p0", "h1:p1")) > placed
+
+
+def test_loss_shows_as_retransmits(tiny):
+    with TcpStream(tiny, "h0", "h1") as stream:
+        run_until(stream, 50_000)
+        with tiny.fault("loss", "all", "10%"):
+            wait_for(lambda: stream.counters()["retransmits"])
+
+
+@pytest.mark.parametrize("end", ["_server", "_client"])
+def test_a_crash_is_a_tool_error(tiny, end):
+    with TcpStream(tiny, "h0", "h1") as stream:
+        driver = run_until(stream, 10_000)
+        getattr(stream, end).send_signal(signal.SIGKILL)
+        with pytest.raises(ToolError, match="tool error, not packet loss"):
+            driver.run(time.monotonic() + 30)
+
+
+def test_what_cannot_work_is_refused(tiny, monkeypatch):
+    with pytest.raises(BadInput, match="give a spine"):
+        TcpStream(tiny, "h0", "h1", via="p0-leaf0")
+    monkeypatch.setattr(tiny, "dataplane", "bpf")
+    with pytest.raises(Unsupported, match="seg6"):
+        TcpStream(tiny, "h0", "h1", via="p0-spine0")
+    monkeypatch.setattr("ctypes.util.find_library", lambda name: None)
+    with pytest.raises(Unsupported, match="apt install iperf3"):
+        TcpStream(tiny, "h0", "h1")
+
+
+IN_GUEST = """
+import json, time
+from mrclab import Driver, Lab
+from mrclab.workloads.tcp import TcpStream
+
+with Lab.up("tiny", {"link_rate": "1mbit"}, dataplane="seg6") as lab:
+    with TcpStream(lab, "h0", "h1", via="p1-spine0") as stream:
+        driver = Driver(lab)
+        driver.start(stream)
+        for _ in range(300):
+            if driver.run(time.monotonic() + 0.2) or stream.counters()["placed_bytes"] > 100_000:
+                break
+        busy = [name for name, port in lab.port_counters().items() if port.tx_bytes > 100_000]
+    print(json.dumps([stream.error, sorted(busy), lab.run("h0", ["ip", "-6", "route"]).stdout.count("mode encap")]))
+"""
+
+
+@pytest.mark.guest
+def test_a_chosen_srv6_path():
+    root = Path(__file__).parents[2]
+    output = mrclab("vm", "--", sys.executable, "-c", IN_GUEST, cwd=root, timeout_s=600).stdout
+    assert json.loads(output) == [None, ["h0:p1", "p1-leaf0:spine0", "p1-leaf1:h1", "p1-spine0:leaf1"], 0]
