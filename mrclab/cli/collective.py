@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
-from mrclab.cli.write import warn_of_strain
+from mrclab.cli.write import advise_on_transport, warn_of_strain
 from mrclab.model.errors import BadInput, LabError
 from mrclab.model.units import format_rate, format_size, format_time, parse_size, parse_time
 
@@ -44,6 +44,7 @@ def collective(
     ranks = lab.hosts if hosts is None else [lab.layout.host(host.strip()).name for host in hosts.split(",")]
     compute_s = parse_time(compute, lab.topology.round_trip_s)
     options = {"compute_s": compute_s, "transport": transport.lower(), "qps": qps, "seed": seed}
+    advise_on_transport(transport, lab.topology)
     results = []
     for size_bytes in sizes:
         _show_progress(f"{kind} of {format_size(size_bytes)} on {len(ranks)} hosts")

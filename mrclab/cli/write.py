@@ -1,6 +1,7 @@
 """`write` and `paths`."""
 
 import sys
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,6 +48,7 @@ def write(
         raise BadInput("give exactly one of --size 64MiB, --for 60s and --file IN")
     size_bytes, pinned = None if size is None else parse_size(size), _parse_evs(pin)
     lab = Lab(name)
+    advise_on_transport(transport, lab.topology)
     try:
         result = workload.write(
             lab,
@@ -120,6 +122,22 @@ def print_result(result: "WriteResult", topology: "Topology") -> None:
     for plane, packets in enumerate(result.plane_packets):
         bar = output.bar(packets / max(result.plane_packets), 24)
         print(f"  plane {plane}  {bar} {packets / result.packets:6.1%}")
+    for spine, qps in sorted(Counter(spine for spines in result.qp_spines or () for spine in spines).items()):
+        print(f"  {spine} carried {qps} QP{'s' * (qps > 1)}")
+
+
+def advise_on_transport(transport: str, topology: "Topology") -> None:
+    from mrclab.model.designs import ROCE_CAVEAT, roce_fabric, unfair_to_roce
+
+    if transport.lower() != "roce":
+        return
+    output.note(ROCE_CAVEAT)
+    if reasons := unfair_to_roce(topology):
+        fair, defaults = roce_fabric(topology).settings(), type(topology)().settings()
+        settings = " ".join(
+            f"--set {key}={str(value).lower()}" for key, value in fair.items() if value != defaults[key]
+        )
+        output.warn(f"this fabric is unfair to RoCE: {'; '.join(reasons)}. Its fair counterpart is: up {settings}")
 
 
 def warn_of_strain(result: "WriteResult | CollectiveResult", topology: "Topology", what: str = "write") -> None:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from mrclab import files
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.driver import Driver
+from mrclab.workloads.flow_paths import FlowPaths
 from mrclab.workloads.strain import Strain, StrainGauge
 from mrclab.workloads.stream import Stream
 
@@ -37,6 +38,7 @@ class WriteResult:
     retirements: int
     paths_used: int
     plane_packets: list[int]
+    qp_spines: list[list[str]] | None  # for RoCE: the spines at which each QP's packets were seen
     corrupt_bytes: int
     verified: bool
     error: str | None
@@ -78,6 +80,7 @@ def write(
             raise BadInput(f"cannot read {file}: {error.strerror}") from None
         sink = None if out is None else stack.enter_context(files.replacing(Path(out)))
         stream = stack.enter_context(Stream(lab, source, destination, size=size, source=reader, sink=sink, **options))
+        paths = stack.enter_context(FlowPaths(lab)) if options.get("transport") == "roce" else None
         driver = Driver(lab)
         gauge = StrainGauge(lab, driver)
         driver.start(stream)
@@ -86,6 +89,9 @@ def write(
             if progress is not None:
                 progress(stream)
         result = summarise(stream, gauge.read(), options.get("transport", "mrc"))
+        if paths is not None:
+            spines = [flow["spines"] for flow in paths.of_qps(stream.flows)]
+            result = replace(result, qp_spines=spines, paths_used=len(set().union(*spines)) or result.paths_used)
         if not result.verified:
             raise WriteFailed(result)
     return result
@@ -112,6 +118,7 @@ def summarise(stream: Stream, strain: Strain, transport: str = "mrc") -> WriteRe
         line_rate_bps=stream.lab.topology.line_rate_bps,
         paths_used=max(counters["paths_used"] for counters in sent),
         plane_packets=[sum(plane) for plane in zip(*(counters["plane_packets"] for counters in sent), strict=True)],
+        qp_spines=None,
         corrupt_bytes=stream.corrupt_bytes,
         verified=error is None,
         error=error,
