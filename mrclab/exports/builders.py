@@ -1,0 +1,31 @@
+"""Exports that build the fabric without mrclab: a shell script, and a containerlab topology."""
+
+from mrclab.exports import commands
+from mrclab.exports.diagram import summary
+from mrclab.model.layout import Layout
+from mrclab.templating import render
+from switch_agent.config import MTU
+from switch_agent.tunables import sysctls
+
+
+def shell_script(layout: Layout, name: str) -> str:
+    """Its namespaces are `<name>-<node>`."""
+    source, destination = layout.hosts[0], layout.hosts[-1]
+    spine = None if layout.same_leaf(source, destination) else layout.topology.spines - 1
+    example = {
+        "source": source,
+        "destination": destination,
+        "usids": layout.path_address(source, destination, 0, spine),
+        "switches": [node.name for node in layout.path_nodes(source, destination, 0, spine)[1:-1]],
+    }
+    return _render("fabric.sh.j2", layout, name, example=example if source is not destination else None)
+
+
+def containerlab_topology(layout: Layout, name: str) -> str:
+    return _render("fabric.clab.yml.j2", layout, name)
+
+
+def _render(template: str, layout: Layout, name: str, **values: object) -> str:
+    commands.require_static_routes(layout.topology)
+    shared = {"commands": commands, "sysctls": sysctls, "mtu": MTU, "summary": summary(layout)}
+    return render(template, layout=layout, name=name, **shared, **values)

@@ -1,0 +1,85 @@
+"""The `ip` and `tc` commands that set up one node, as they would be typed there."""
+
+from typing import NamedTuple
+
+from mrclab.model.errors import BadInput
+from mrclab.model.layout import Layout, Node
+from mrclab.model.routing import PlannedRoute, routes_of
+from mrclab.model.topology import FRAME_BYTES, Topology
+from nic_agent import wire
+from switch_agent.config import MTU, SID_DEVICE, Queue
+from switch_agent.node import burst_bytes, queue_packets
+
+SHIFT = "encap seg6local action End flavors next-csid lblen 32 nflen 16"
+_CONTROL_DSCPS = (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LAST_HOP, wire.DSCP_CONTROL)
+
+
+class Step(NamedTuple):
+    command: str
+    purpose: str
+
+
+def require_static_routes(topology: Topology) -> None:
+    if topology.routing == "bgp":
+        raise BadInput("an exported fabric runs no routing daemon, so it cannot have routing: bgp; use srv6 or ecmp")
+
+
+def node_steps(layout: Layout, node: Node) -> list[Step]:
+    """What comes before the ports."""
+    steps = [Step("ip link set lo up", "")]
+    if node.kind == "host":
+        return [*steps, Step(f"ip address add {layout.address(node)}/128 dev lo nodad", "one address for all planes")]
+    return [
+        *steps,
+        Step(f"ip link add {SID_DEVICE} up type veth peer name {SID_DEVICE}-peer", "holds the uSID's route"),
+        Step(f"ip link set {SID_DEVICE}-peer up", ""),
+    ]
+
+
+def port_commands(interface: str, neighbour: str, neighbour_mac: str) -> list[str]:
+    return [
+        f"ip link set dev {interface} mtu {MTU} gso_max_segs 1 up",
+        f"ip neighbour replace {neighbour} lladdr {neighbour_mac} dev {interface} nud permanent",
+    ]
+
+
+def queue_bytes(topology: Topology, node: Node) -> int:
+    """As in a lab, a host is trusted to hold back, so its queues are too long to fill."""
+    return queue_packets(None) * FRAME_BYTES if node.kind == "host" else max(topology.queue_bytes, 2 * FRAME_BYTES)
+
+
+def shaper_commands(topology: Topology, interface: str, limit_bytes: int | str) -> list[str]:
+    """Control may use the whole link. Data has no rate of its own, and borrows what is left."""
+    if topology.link_rate_bps is None:
+        return []
+    link, burst = f"{topology.link_rate_bps / 1e6:.12g}mbit", burst_bytes(Queue(topology.link_rate_bps, None))
+    shared = f"ceil {link} burst {burst} cburst {burst} quantum {MTU}"
+    device = f"add dev {interface}"
+    return [
+        f"tc qdisc {device} root handle 1: htb default 20",
+        f"tc class {device} parent 1: classid 1:1 htb rate {link} {shared}",
+        f"tc class {device} parent 1:1 classid 1:10 htb rate {link} {shared} prio 0",
+        f"tc class {device} parent 1:1 classid 1:20 htb rate 8bit {shared} prio 1",
+        f"tc qdisc {device} parent 1:20 bfifo limit {limit_bytes}",
+        *(
+            f"tc filter {device} parent 1: protocol ipv6 prio 1 u32 match ip6 priority {dscp << 2:#x} 0xfc flowid 1:10"
+            for dscp in _CONTROL_DSCPS
+        ),
+    ]
+
+
+def route_steps(layout: Layout, node: Node) -> list[Step]:
+    return [Step(_route_command(node, route), route.purpose) for route in routes_of(layout, node)]
+
+
+def _route_command(node: Node, route: PlannedRoute) -> str:
+    if route.action == "drop":
+        return f"ip route add blackhole {route.prefix} proto static"
+    if route.action == "shift":
+        way = f"{SHIFT} dev {SID_DEVICE}"
+    elif route.action == "decapsulate":
+        way = f"encap seg6local action End.DT6 table local dev {route.ports[0]}"
+    else:
+        hops = [f"via {node.ports[interface].peer.node.link_local} dev {interface}" for interface in route.ports]
+        way = hops[0] if len(hops) == 1 else " ".join(f"nexthop {hop}" for hop in hops)
+    return f"ip route add {route.prefix} proto static {way}"
