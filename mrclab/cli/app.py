@@ -14,9 +14,11 @@ from mrclab.cli import (
     decode,
     demo,
     drill,
+    export,
     faults,
     lifecycle,
     mapping,
+    mininet,
     nodes,
     plan,
     status,
@@ -59,6 +61,8 @@ app.command()(capture.capture)
 app.command("map")(mapping.map_)
 app.command()(decode.decode)
 app.command()(plan.plan)
+app.command()(export.export)
+app.command()(mininet.mininet)
 app.command(context_settings=PASS_THROUGH)(vm.vm)
 
 
