@@ -1,0 +1,75 @@
+"""Runs in the QEMU guest, and prints what it saw as JSON. test_seg6.py judges it."""
+
+import json
+import socket
+import subprocess
+import time
+
+from mrclab import Lab, write
+from mrclab.fabric.doctor import examine
+from nic_agent import wire
+from nic_agent.routes import packed
+
+SLOW = {"link_rate": "500kbit", "rtt": "600ms"}
+HOPS = ["p1-leaf0:h0", "p1-spine1:leaf0", "p1-leaf1:spine1", "h1:p1"]
+
+
+def bytes_at_each_hop(lab):
+    """One fixed write packet, as tcpdump sees it arrive at each node."""
+    source, destination, leaf = (lab.layout.node(name) for name in ("h0", "h1", "p1-leaf0"))
+    macs = bytes.fromhex((leaf.mac + source.mac).replace(":", ""))
+    addresses = lab.address("h0"), lab.address("h1"), lab.layout.path_address(source, destination, 1, 1)
+    framer = wire.Framer(macs, *map(packed, addresses), wire.entropy_of(257), 0x123)
+    body = wire.WRITE_BODY.pack(5, 0, 1, 0, 0, 4096)
+    frame = framer.frame(wire.WRITE_ONLY, wire.DSCP_TRIMMABLE << 2 | wire.ECT, body, bytes(range(256)) * 16)
+    captures = []
+    for node, interface in (hop.split(":") for hop in HOPS):
+        command = ["tcpdump", "--immediate-mode", "-Z", "root", "-c", "1", "-w", "-", "-i", interface, "ip6 proto 41"]
+        with lab.inside(node):
+            captures.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+    for capture in captures:
+        assert b"listening" in capture.stderr.readline()
+    with lab.inside("h0"), socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as port:
+        port.sendto(frame, ("p1", 0x86DD))
+    return [capture.communicate(timeout=60)[0][40:].hex() for capture in captures]  # past the pcap headers
+
+
+def probe_time_s(lab):
+    host = lab.layout.host("h0")
+    with lab.nic("h0") as nic:
+        probes = nic.probe([(0, lab.layout.path_address(host, host, 0, 0))])
+        while (results := nic.probe_results(probes)) == [None]:
+            time.sleep(0.05)
+    return results[0]
+
+
+def shown(lab, node, command):
+    return lab.run(node, ["sh", "-c", command]).stdout
+
+
+seen = {"doctor": {finding.name: finding.ok for finding in examine()}}
+with Lab.up("tiny", SLOW, dataplane="bpf") as lab:
+    seen["bpf_hops"] = bytes_at_each_hop(lab)
+with Lab.up("tiny", SLOW) as lab:
+    seen |= {"dataplane": lab.dataplane, "seg6_hops": bytes_at_each_hop(lab)}
+    seen["routes"] = {node: shown(lab, node, "ip -6 route") for node in ("p1-spine1", "h1")}
+    seen["write"] = vars(write(lab, "h0", "h1", 200_000))
+
+    with lab.fault("rate", "p0-leaf0:spine0", "100kbit"):
+        seen["squeezed"] = vars(write(lab, "h0", "h1", 40_000, pinned_evs=[0], congestion_control="fixed"))
+    seen["squeezed_port"] = lab.port_counters()["p0-leaf0:spine0"]._asdict()
+
+    state = "ip -br link; tc qdisc | cut -d' ' -f1-5; tc filter show dev leaf0 ingress; ip -6 route"
+    seen["before"] = shown(lab, "p0-spine0", state)
+    with lab.fault("delay", "p0-leaf0:spine0", "400ms"):
+        seen["delayed_s"] = probe_time_s(lab)
+        with lab.fault("delay", "p0-spine0", "200ms"):
+            seen["twice_delayed_s"] = probe_time_s(lab)
+        seen["delayed_write"] = vars(write(lab, "h0", "h1", 40_000))
+    seen["after"] = shown(lab, "p0-spine0", state)
+
+    shown(lab, "p1-spine1", "ip link del sid")
+    lab.fault("down", "h1:p1")
+    lab.heal()
+    seen["healed_routes"] = {node: shown(lab, node, "ip -6 route") for node in ("p1-spine1", "h1")}
+print(json.dumps(seen))
