@@ -81,8 +81,11 @@ INLINE int read_ipv6(struct __sk_buff *skb, struct ipv6 *ip)
 	return skb->protocol == NET16(0x86DD) && !load_bytes(skb, ETHERNET, ip, sizeof *ip);
 }
 
+// Multicast is the kernel's own link control, which a real switch also sends ahead of data.
 INLINE u32 dscp_of(const struct ipv6 *ip)
 {
+	if (NET16(ip->destination[0]) >= 0xFF00)
+		return DSCP_CONTROL;
 	return (ip->version_class & 0x0F) << 2 | ip->class_label >> 6;
 }
 

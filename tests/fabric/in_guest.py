@@ -52,7 +52,7 @@ with Lab.up("tiny", SLOW, dataplane="bpf") as lab:
     seen["bpf_hops"] = bytes_at_each_hop(lab)
 with Lab.up("tiny", SLOW) as lab:
     seen |= {"dataplane": lab.dataplane, "seg6_hops": bytes_at_each_hop(lab)}
-    seen["routes"] = {node: shown(lab, node, "ip -6 route") for node in ("p1-spine1", "h1")}
+    seen["routes"] = {node: shown(lab, node, "ip -6 route | sort") for node in ("p1-spine1", "h1")}
     seen["write"] = vars(write(lab, "h0", "h1", 200_000))
 
     with lab.fault("rate", "p0-leaf0:spine0", "100kbit"):
@@ -71,5 +71,5 @@ with Lab.up("tiny", SLOW) as lab:
     shown(lab, "p1-spine1", "ip link del sid")
     lab.fault("down", "h1:p1")
     lab.heal()
-    seen["healed_routes"] = {node: shown(lab, node, "ip -6 route") for node in ("p1-spine1", "h1")}
+    seen["healed_routes"] = {node: shown(lab, node, "ip -6 route | sort") for node in ("p1-spine1", "h1")}
 print(json.dumps(seen))

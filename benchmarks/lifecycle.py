@@ -1,0 +1,87 @@
+"""`up` and `down` beside Mininet, a large lab beside the default, and what an idle lab and quick commands cost."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.harness import report, timed
+from benchmarks.mininet_reference import time_mininet
+from mrclab import Lab
+from mrclab.model.topology_file import load_topology
+
+NAME = f"bench{os.getpid()}"
+ROUNDS = 5
+IDLE_S = 10
+
+
+def command(*arguments: str) -> float:
+    """Seconds for the whole command, Python's start included."""
+    line = [sys.executable, "-m", "mrclab", "--name", NAME, *arguments]
+    return timed(lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL))
+
+
+def let_the_kernel_finish() -> None:
+    """It frees namespaces in the background, which must not be charged to whatever is timed next."""
+    time.sleep(3)
+
+
+def used_bytes() -> int:
+    """Of the whole machine, so that the kernel's share counts."""
+    kib = dict(re.findall(r"(\w+):\s+(\d+)", Path("/proc/meminfo").read_text()))
+    return (int(kib["MemTotal"]) - int(kib["MemAvailable"])) * 1024
+
+
+def worker_cpu_s(lab: Lab) -> float:
+    pids = set(lab.agents().values())
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e9
+
+
+def against_mininet() -> float:
+    rounds = []
+    for _ in range(ROUNDS):
+        ours = command("up"), command("down")
+        let_the_kernel_finish()
+        rounds.append((*ours, *time_mininet(load_topology("default"))))
+        let_the_kernel_finish()
+    up_s, down_s, start_s, stop_s = map(statistics.median, zip(*rounds, strict=True))
+    report("up", f"{up_s:.2f} s, {start_s / up_s:.1f} times as fast as {start_s:.1f} s", "4", start_s >= 4 * up_s)
+    report("down", f"{down_s:.2f} s, {stop_s / down_s:.1f} times as fast as {stop_s:.1f} s", "5", stop_s >= 5 * down_s)
+    return up_s
+
+
+def at_rest() -> None:
+    command("up")
+    lab = Lab(NAME)
+    before = worker_cpu_s(lab)
+    time.sleep(IDLE_S)
+    load = (worker_cpu_s(lab) - before) / IDLE_S
+    report("an idle lab", f"{load:.2%} of a core", "2%", load < 0.02)
+    for argument in ("--help", "status"):
+        seconds = statistics.median(command(argument) for _ in range(ROUNDS))
+        report(argument, f"{seconds:.2f} s", "0.3 s", seconds < 0.3)
+    command("down")
+    let_the_kernel_finish()
+
+
+def large(default_s: float) -> None:
+    before = used_bytes()
+    up_s = command("up", "large")
+    used = used_bytes() - before
+    ratio = up_s / load_topology("large").link_count / (default_s / load_topology("default").link_count)
+    report("up of large", f"{up_s:.1f} s, {ratio:.2f} times the default's time a link", "1.5", ratio <= 1.5)
+    report("  its memory, kernel included", f"{used / 1e6:.0f} MB", "1,500 MB", used < 1.5e9)
+    report("  an all-reduce of 1 MiB, sums checked", f"{command('collective', 'allreduce', '--size', '1MiB'):.0f} s")
+    report("  down", f"{command('down'):.1f} s")
+
+
+if __name__ == "__main__":
+    try:
+        default_up_s = against_mininet()
+        at_rest()
+        large(default_up_s)
+    finally:
+        command("down")
