@@ -13,6 +13,7 @@ from nic_agent.config import NicConfig
 from nic_agent.ev import NEVER
 from nic_agent.nic import Nic
 from nic_agent.routes import packed
+from nic_agent.transmitter import Transmitter
 from nic_agent.wire import FULL_FRAME_BYTES
 
 TICKS_PER_RTT = 40
@@ -45,12 +46,13 @@ class Device:
         self._config = config
         self._gauges = gauges
         self._address = packed(config.address)
-        self._destinations = [(port, sockets.ETH_P_IPV6) for port in config.ports]
+        self._transmitter = Transmitter(wire, config.ports)
         self._held: deque[tuple[float, bytes]] = deque()  # frames that are still "on the cable", by due time
         self._tick_s = config.rtt_s / TICKS_PER_RTT
         self._frames_per_s = (config.port_rate_bps or 0) / 8 / FULL_FRAME_BYTES
         self._port_frames = max(_MIN_PORT_FRAMES, round(self._frames_per_s * config.rtt_s * PORT_QUEUE_RTTS))
         self._fed_until = 0.0
+        self._more_to_read = False
         wire.setblocking(False)
         link_watch.setblocking(False)
         self.on_link_change(time.monotonic())
@@ -59,6 +61,7 @@ class Device:
         with suppress(OSError):
             while self.link_watch.recv(64):
                 pass
+        self._transmitter.find_ports()
         self.nic.set_carrier(sockets.carrier_mask(self.wire, self._config.ports), now)
 
     def read(self, now: float) -> None:
@@ -88,13 +91,14 @@ class Device:
             pass
         finally:
             self.counters.rx_frames += count
+            self._more_to_read = count == _UNSHAPED_BATCH
 
     def step(self, now: float) -> None:
         """Deliver what is due, send what can go, and set `wake`."""
         nic, held = self.nic, self._held
         if not self._tick_s:
-            self._send(nic.transmit(now, [_UNSHAPED_BATCH] * len(self._destinations), _UNSHAPED_BATCH))
-            self.wake = now if nic.backlogged else nic.deadline()
+            self._send(nic.transmit(now, [_UNSHAPED_BATCH] * len(self._config.ports), _UNSHAPED_BATCH))
+            self.wake = now if nic.backlogged or self._more_to_read else nic.deadline()
             return
         slack_s = self._port_frames / self._frames_per_s
         self.counters.stalled_s += max(0.0, now - self.wake - slack_s)
@@ -128,10 +132,5 @@ class Device:
         return room
 
     def _send(self, frames: list[tuple[int, bytes]]) -> None:
-        sendto, destinations = self.wire.sendto, self._destinations
-        for plane, frame in frames:
-            try:
-                sendto(frame, destinations[plane])
-            except OSError:
-                continue  # the port has just gone down, and the frame is lost with it
+        self._transmitter.send(frames)
         self.counters.tx_frames += len(frames)

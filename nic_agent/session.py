@@ -39,6 +39,7 @@ class Session:
         self.channel = channel
         self.device = device
         self.unsent = bytearray()
+        self.answered = False  # `unsent` holds an answer that the client is waiting for
         self.qps: dict[int, WorkQueues] = {}
         self._nic = device.nic
         self._clients = clients
@@ -71,6 +72,7 @@ class Session:
         self._say("completion", [getattr(completion, name) for name in Completion.__slots__])
 
     def flush(self) -> None:
+        self.answered = False
         try:
             del self.unsent[: self.channel.send(self.unsent)]
         except BlockingIOError:
@@ -168,4 +170,5 @@ class Session:
         return self._nic.echoes.results(probe_ids)
 
     def _say(self, kind: str, content: object) -> None:
+        self.answered |= kind != "completion"
         self.unsent += json.dumps((kind, content)).encode() + b"\n"

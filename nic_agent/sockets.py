@@ -11,7 +11,7 @@ _SO_ATTACH_FILTER, _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 26, 32, 3
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
 _BUFFER_BYTES = 64 << 20  # a ceiling, not an allocation: enough for the NIC to be paused for seconds
 _RTMGRP_LINK = 1
-_SIOCGIFFLAGS, _IFF_RUNNING = 0x8913, 0x40
+_SIOCGIFFLAGS, _SIOCGIFINDEX, _IFF_RUNNING = 0x8913, 0x8933, 0x40
 
 # Classic BPF: accept a frame only if its type is PACKET_OTHERHOST, which is how the ports flag the NIC's packets.
 _FILTER = ((0x20, 0, 0, 0xFFFFF004), (0x15, 0, 1, socket.PACKET_OTHERHOST), (0x06, 0, 0, 0xFFFF), (0x06, 0, 0, 0))
@@ -40,14 +40,19 @@ def open_link_watch() -> socket.socket:
 
 
 def carrier_mask(wire: socket.socket, ports: Sequence[str]) -> int:
-    mask = 0
-    for plane, port in enumerate(ports):
-        try:
-            answer = fcntl.ioctl(wire, _SIOCGIFFLAGS, struct.pack("16s24x", port.encode()))
-        except OSError:
-            continue  # unplugged
-        mask |= bool(struct.unpack_from("H", answer, 16)[0] & _IFF_RUNNING) << plane
-    return mask
+    return sum(bool(_ask(wire, _SIOCGIFFLAGS, port) & _IFF_RUNNING) << plane for plane, port in enumerate(ports))
+
+
+def interface_index(wire: socket.socket, port: str) -> int:
+    return _ask(wire, _SIOCGIFINDEX, port)
+
+
+def _ask(wire: socket.socket, request: int, port: str) -> int:
+    """About a port in the socket's namespace, which need not be the caller's. 0 if it has been unplugged."""
+    try:
+        return int(struct.unpack_from("i", fcntl.ioctl(wire, request, struct.pack("16s24x", port.encode())), 16)[0])
+    except OSError:
+        return 0
 
 
 def take_drops(wire: socket.socket) -> int:

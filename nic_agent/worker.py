@@ -26,6 +26,10 @@ from nic_agent.session import Clients, Session
 NICENESS = -10  # other work on the machine should slow itself, not the fabric
 _LONGEST_SLEEP_S = 3600.0
 _RETRY_FLUSH_S = 0.01
+# Unshaped links have no tick. While packets stream, waking the peer or the client for each costs more than the work.
+_STREAMING_FRAMES = 16
+_STREAMING_NAP_S = 0.001
+_STREAMING_FLUSH_S = 0.01
 
 
 class Worker:
@@ -37,6 +41,7 @@ class Worker:
         self._clients: dict[Device, Clients] = {}
         self._stirred: set[Device] = set()
         self._unflushed: set[Session] = set()
+        self._streaming_until = self._flush_due = 0.0
         gauges = mmap.mmap(settings["gauges_fd"], settings["gauges_bytes"], access=mmap.ACCESS_READ)
         for entry in settings["nics"]:
             wire, link_watch, listener = (socket.socket(fileno=fd) for fd in entry["fds"])
@@ -62,16 +67,21 @@ class Worker:
                     self._serve(device)
                 wake = min(wake, device.wake)
             self._stirred.clear()
-            for session in self._unflushed:
-                session.flush()
-            self._unflushed = {session for session in self._unflushed if session.unsent}
+            if now >= self._flush_due or now > self._streaming_until:
+                self._flush_due = now + _STREAMING_FLUSH_S
+                for session in self._unflushed:
+                    session.flush()
+                self._unflushed = {session for session in self._unflushed if session.unsent}
             self._sleep(wake)
 
     def _serve(self, device: Device) -> None:
         # The clock is read before the socket, so that no timer fires on an answer that has already arrived.
-        now = time.monotonic()
+        now, counters = time.monotonic(), device.counters
+        frames = counters.rx_frames + counters.tx_frames
         device.read(now)
         device.step(now)
+        if not self._rtt_s and counters.rx_frames + counters.tx_frames >= frames + _STREAMING_FRAMES:
+            self._streaming_until = now + _STREAMING_FLUSH_S
         for completion in device.nic.take_completions():
             if (session := self._clients[device].by_qpn.get(completion.qpn)) is not None:
                 session.complete(completion)
@@ -81,10 +91,13 @@ class Worker:
         if self._rtt_s and wake < NEVER:  # all NICs share one grid of ticks, and so one wake-up
             tick_s = self._rtt_s / TICKS_PER_RTT
             wake = math.ceil(wake / tick_s) * tick_s
-        timeout_s = min(wake - time.monotonic(), _RETRY_FLUSH_S if self._unflushed else _LONGEST_SLEEP_S)
+        now = time.monotonic()
+        timeout_s = min(wake - now, _RETRY_FLUSH_S if self._unflushed else _LONGEST_SLEEP_S)
+        deaf = timeout_s < self._rtt_s / 4  # nothing that arrives meanwhile will be due
+        if now < self._streaming_until:
+            timeout_s, deaf = min(timeout_s, _STREAMING_NAP_S), True
         if timeout_s > 0:
-            short = timeout_s < self._rtt_s / 4  # nothing that arrives meanwhile will be due
-            select.select([self._control] if short else [self._control, self._wires], [], [], timeout_s)
+            select.select([self._control] if deaf else [self._control, self._wires], [], [], timeout_s)
 
     def _watch(self, channel: socket.socket, handler: Callable[[float], None]) -> None:
         self._handlers[channel.fileno()] = handler
@@ -104,7 +117,10 @@ class Worker:
 
     def _on_request(self, session: Session, now: float) -> None:
         if session.read(time.monotonic()):
-            self._unflushed.add(session)
+            if session.answered:
+                session.flush()
+            if session.unsent:
+                self._unflushed.add(session)
             if session.device.nic.stirred:
                 self._stirred.add(session.device)
             return
