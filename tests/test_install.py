@@ -1,0 +1,51 @@
+"""mrclab as users get it: outside the checkout."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_demo_runs_from_a_wheel_built_from_a_git_url(tmp_path):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    trusting = os.environ | {"SUDO_UID": str(ROOT.stat().st_uid)}  # as under sudo, or git refuses a user's checkout
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}", env=trusting)
+    run(*pip, "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("mrclab-*.whl"))
+    assert {path.name for path in (tmp_path / "site").iterdir() if "dist-info" not in path.name} == {
+        *("bin", "mrclab", "nic_agent", "switch_agent")
+    }
+
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    script = (
+        "from mrclab.model.shipped import data_folder as f; import switch_agent as s; print(f('drills'), s.__file__)"
+    )
+    assert all(path.startswith(str(tmp_path)) for path in run(sys.executable, "-c", script, **outside).split())
+    command = tmp_path / "site" / "bin" / "mrclab"
+    demo = json.loads(run(command, "demo", "--topology", "tiny", "--set", "rtt=60ms", "--json", **outside))
+    assert demo["verified"] and demo["retirements"] >= 1
+    assert "dropped plane 1" in demo["phases"][2]["reaction"]
+    assert "line-rate" in run(command, "drill", "--list", **outside)
+    assert "<svg" in run(command, "export", "svg", **outside)
+    assert run(command, "learn", "list", **outside).count("\n") >= 8
+
+
+def test_the_example_in_the_manual_runs():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
+    assert re.fullmatch(r"True \d+\n7 b'hello'\n", run(sys.executable, "-c", example))
+
+
+def test_links_in_the_manual_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    assert len(links) > 20
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
