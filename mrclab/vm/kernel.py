@@ -13,7 +13,7 @@ from mrclab.vm.cache import cached, note
 
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 LAB_MODULES = ("veth", "dummy", "ifb", "sch_htb", "sch_ingress", "cls_bpf", "sch_netem", "cls_u32", "act_mirred")
-MODULES = BOOT_MODULES + LAB_MODULES
+MODULES = (*BOOT_MODULES, *LAB_MODULES, "tcp_diag")  # the last gives the counters of TCP traffic
 XZ_MAGIC = b"\xfd7zXZ\0"
 
 
