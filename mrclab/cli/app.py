@@ -11,6 +11,7 @@ import typer
 from mrclab.cli import (
     capture,
     collective,
+    compare,
     decode,
     demo,
     drill,
@@ -54,6 +55,7 @@ app.command()(faults.heal)
 app.command()(faults.deny)
 app.command()(faults.allow)
 app.command()(drill.drill)
+app.command()(compare.compare)
 app.command()(drill.report)
 app.command()(drill.schema)
 app.command()(trace.trace)

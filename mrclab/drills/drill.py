@@ -9,13 +9,14 @@ from typing import Annotated, Any, TypeVar
 
 from mrclab.drills.expectations import Expectation, Question, Report, Selection
 from mrclab.drills.sampling import PlannedTraffic
-from mrclab.drills.scope import Entry, Scope, text, time_text
+from mrclab.drills.scope import Entry, Scope, Several, text, time_text
 from mrclab.drills.stage import Cue
 from mrclab.drills.timeline import ACTIONS
 from mrclab.drills.traffic import KINDS
+from mrclab.model.designs import parse_design
 from mrclab.model.documents import Document, read_document
 from mrclab.model.errors import BadInput, suggest
-from mrclab.model.fields import count, format_version
+from mrclab.model.fields import count, format_version, switch
 from mrclab.model.layout import Layout
 from mrclab.model.shipped import find_file
 from mrclab.model.topology import Topology
@@ -25,6 +26,7 @@ MAX_DURATION_S = 24 * 3600.0
 MAX_SLOWDOWN = 1000
 MAX_SEED = (1 << 63) - 1
 ALWAYS_ZERO = ("corrupt_bytes", "failures")  # unless the drill says what it expects of them
+_DESIGNS = Several(lambda word: parse_design(word).name, "the designs for mrclab compare, like [mrc, roce-16qp]")
 
 DrillSource = str | Path | Mapping[str, object]
 E = TypeVar("E", bound=Entry)
@@ -41,6 +43,8 @@ class DrillFile(Entry):
     set: Any = None
     seed: Annotated[int, count(0, MAX_SEED, "for data, the choice of EVs and random faults")] = 1
     duration: Annotated[str, time_text("how long the drill runs")]
+    end_early: Annotated[bool, switch("whether it ends as soon as all traffic has")] = False
+    compare: Annotated[tuple[str, ...], _DESIGNS] = ()
     traffic: Any = None
     timeline: Any = None
     expect: Any = None
@@ -63,6 +67,8 @@ class Drill:
     cues: list[Cue]
     expectations: list[Question]
     reports: list[Question]
+    end_early: bool = False
+    compare: tuple[str, ...] = ()
 
     @property
     def topology(self) -> Topology:
@@ -126,6 +132,8 @@ def load_drill(
         duration_s=scope.duration_s,
         traffic=list(planned.values()),
         cues=cues,
+        end_early=file.end_early,
+        compare=file.compare,
         expectations=expectations + [Question(name, whole, at_most=0) for name in ALWAYS_ZERO if name not in stated],
         reports=[_part(each).validate(Report).plan(each, planned) for each in _entries(scope, "report")],
     )

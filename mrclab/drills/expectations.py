@@ -28,7 +28,10 @@ class Selection:
     def view(self, layout: Layout, series: Series, events: list[Event]) -> View:
         traffic = [each for each in series.traffic if self.of in (None, each.name)]
         target = self.target or WHOLE_FABRIC
-        return View(layout, traffic, series.ports[target], events, *self.window, target)
+        (start_s, end_s), ports = self.window, series.ports[target]
+        if ports.time_s and start_s < ports.time_s[-1] < end_s:  # the drill has ended early
+            end_s = ports.time_s[-1]
+        return View(layout, traffic, ports, events, start_s, end_s, target)
 
     def words(self, windowed: bool) -> str:
         window = f"from {format_time(self.window[0])} to {format_time(self.window[1])}" if windowed else None

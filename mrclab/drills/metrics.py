@@ -142,6 +142,13 @@ def longest_wait(view: View) -> float | None:
     return max((pause for each in view.traffic for pause in _pauses(view, each, each.verified_bytes)), default=None)
 
 
+def longest_qp_stall(view: View) -> float | None:
+    """With many QPs, the healthy ones deliver their messages for a while, and hide the stuck one from longest_wait."""
+    flows = ((each, flow.counters["placed_bytes"]) for each in view.traffic for flow in each.flows)
+    stalls = [pause for each, placed in flows for pause in _pauses(view, each, placed)]
+    return max([*stalls, longest_wait(view) or 0]) if stalls else None
+
+
 def completion_time(view: View) -> float | None:
     if not all(traffic.finished for traffic in view.traffic):
         return None
@@ -182,6 +189,17 @@ def restore_time(view: View) -> float | None:
     return max(waits) if waits and max(waits) < math.inf else None
 
 
+def convergence_time(view: View) -> float | None:
+    """The longest from a fault to the last change of a leaf's BGP routes, before the timeline's next step."""
+    waits, cause = [], None
+    for event in view.events:
+        if event.action != "routing":
+            cause = event if event.action == "fault" and view.holds(event.time_s) else None
+        elif cause is not None:
+            waits.append(event.time_s - cause.time_s)
+    return max(waits, default=None)
+
+
 def _steps(view: View) -> list[StepRecord]:
     steps = (step for traffic in view.traffic for step in traffic.steps)
     return [step for step in steps if view.holds(step.start_s) and view.holds(step.end_s)]
@@ -212,6 +230,7 @@ METRICS: dict[str, Metric] = {
     "plane_balance": Metric("share", plane_balance),
     "longest_stall": Metric("s", longest_stall),
     "longest_wait": Metric("s", longest_wait),
+    "longest_qp_stall": Metric("s", longest_qp_stall),
     "completion_time": Metric("s", completion_time, windowed=False),
     "verified_bytes": Metric("bytes", lambda v: round(sum(v.growth(t.time_s, t.verified_bytes) for t in v.traffic))),
     "corrupt_bytes": Metric("bytes", lambda view: sum(each.corrupt_bytes for each in view.traffic), windowed=False),
@@ -227,6 +246,7 @@ METRICS: dict[str, Metric] = {
     "wrongly_retired_evs": Metric("count", wrongly_retired_evs, "paths"),
     "retire_time": Metric("s", retire_time, "paths"),
     "restore_time": Metric("s", restore_time, "paths"),
+    "convergence_time": Metric("real_s", convergence_time),
     "steps": Metric("count", lambda view: len(_steps(view)), "steps"),
     "step_time": _over_steps(statistics.median, lambda step: step.end_s - step.start_s, "s"),
     "worst_step_time": _over_steps(max, lambda step: step.end_s - step.start_s, "s"),

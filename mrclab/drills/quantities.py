@@ -62,7 +62,7 @@ def _show_rate(rate_bps: float, topology: Topology) -> str:
 
 
 def _show_time(time_s: float, topology: Topology) -> str:
-    if topology.slow_motion is None or not time_s:
+    if topology.slow_motion is None or not time_s or topology.routing == "bgp":  # BGP is not in slow motion
         return units.format_time(time_s)
     round_trips = f"{time_s / topology.round_trip_s:.1f}".removesuffix(".0")
     real = units.format_time(time_s / topology.slow_motion)
@@ -72,6 +72,7 @@ def _show_time(time_s: float, topology: Topology) -> str:
 UNITS = {
     "bps": Unit(_rate, _show_rate),
     "s": Unit(_time, _show_time),
+    "real_s": Unit(lambda text, _: units.parse_time(text), lambda time_s, _: units.format_time(time_s)),
     "share": Unit(_percentage, lambda share, _: _show_share(share)),
     "index": Unit(_index, lambda index, _: f"{index:.3f}"),
     "count": Unit(_count, lambda count, _: f"{count:,.0f}"),

@@ -11,14 +11,16 @@ from datetime import UTC, datetime
 
 from mrclab.drills.drill import MAX_SLOWDOWN, Drill, DrillSource, load_drill
 from mrclab.drills.expectations import Question
+from mrclab.drills.route_watch import watching_routes
 from mrclab.drills.sampling import PortSampler, RunningTraffic
 from mrclab.drills.scope import Window
 from mrclab.drills.stage import Stage
+from mrclab.fabric import bgp
 from mrclab.fabric.fabric import check_possible
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput
 from mrclab.model.units import format_time
-from mrclab.reports.results import DrillResult, Event, Series, Verdict, overall_verdict
+from mrclab.reports.results import WHOLE_FABRIC, DrillResult, Event, Series, Verdict, overall_verdict
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.strain import Strain, StrainGauge
 from nic_agent.worker import NICENESS
@@ -39,7 +41,9 @@ class Recording:
 
 
 def check_machine(drill: Drill) -> None:
-    """Raises Unsupported if this kernel cannot inject one of the drill's faults."""
+    """Raises Unsupported if this kernel cannot inject one of the drill's faults, or FRR is missing."""
+    if drill.topology.routing == "bgp":
+        bgp.check_possible(drill.topology)
     for fault in {cue.fault.kind: cue.fault for cue in drill.cues if cue.fault}.values():
         check_possible(fault)
 
@@ -84,6 +88,8 @@ def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack)
 
     stage, driver = Stage(lab, drill.cues), Driver(lab)
     stack.callback(stage.close)
+    if lab.topology.routing == "bgp":
+        stack.enter_context(watching_routes(stage))
     ports = PortSampler(lab, (each.target for each in selections if each.target))
     series = Series(traffic=[each.series for each in traffic], ports=ports.series)
     gauge = StrainGauge(lab, driver)
@@ -100,7 +106,8 @@ def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack)
         for each in [each for each in waiting if each.planned.start_s <= now_s]:
             waiting.remove(each)
             each.start(driver, origin_s)
-        while moments and moments[0] <= now_s:
+        over = drill.end_early and traffic and not waiting and not any(each.running for each in traffic)
+        while moments and (over or moments[0] <= now_s):
             if (moment_s := moments.pop(0)) in edges:
                 marks[moment_s] = gauge.mark()
         stage.check()
@@ -154,7 +161,7 @@ def judge(drill: Drill, recording: Recording, dataplane: str, started: str) -> D
         slowdown=drill.slowdown,
         suggested_slowdown=min(slowdown, MAX_SLOWDOWN) if strains else None,
         seed=drill.seed,
-        duration_s=drill.duration_s,
+        duration_s=min(drill.duration_s, recording.series.ports[WHOLE_FABRIC].time_s[-1]),
         topology=topology.settings(),
         line_rate_bps=topology.line_rate_bps,
         rtt_s=topology.round_trip_s,

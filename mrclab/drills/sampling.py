@@ -10,6 +10,7 @@ from mrclab.lab import Lab
 from mrclab.model.layout import Layout, Port
 from mrclab.reports.results import WHOLE_FABRIC, EvChange, FlowSeries, PortSeries, TrafficSeries
 from mrclab.workloads.driver import Driver, Flow
+from mrclab.workloads.flow_paths import FlowPaths
 from nic_agent.routes import plane_of
 
 FLOW_COUNTERS = (
@@ -45,6 +46,7 @@ class RunningTraffic:
         self._layout = lab.layout
         self._workloads = [stack.enter_context(make(lab)) for make in planned.makers]
         self._flows: list[list[FlowSeries]] = [[] for _ in self._workloads]
+        self._paths = stack.enter_context(FlowPaths(lab)) if planned.entry.transport != "mrc" else None
         self._origin_s = 0.0
 
     def start(self, driver: Driver, origin_s: float) -> None:
@@ -67,7 +69,10 @@ class RunningTraffic:
         series.finished = self.done and not series.errors
         if series.finished:
             series.end_s = self._since(max(map(self.planned.entry.finished_s, self._workloads)))
-        for workload in self._workloads:
+        for workload, flows in zip(self._workloads, self._flows, strict=True):
+            if self._paths is not None:
+                for flow, spines in zip(flows, self.planned.entry.spines(workload, self._paths), strict=True):
+                    flow.spines = spines
             for step in self.planned.entry.steps(workload):
                 series.steps.append(replace(step, start_s=self._since(step.start_s), end_s=self._since(step.end_s)))
             driver.remove(workload)

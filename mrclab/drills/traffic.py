@@ -19,8 +19,10 @@ from mrclab.reports.results import StepRecord
 from mrclab.workloads.bursts import Bursts
 from mrclab.workloads.collective import MIN_WINDOW_BYTES, Collective
 from mrclab.workloads.driver import Workload
+from mrclab.workloads.flow_paths import FlowPaths
 from mrclab.workloads.patterns import make_pattern
 from mrclab.workloads.stream import MAX_QPS, Stream
+from mrclab.workloads.tcp import MAX_STREAMS, TcpStream, path_switch
 from nic_agent.routes import Routes, plane_of
 
 Maker = Callable[[Lab], Workload]
@@ -57,6 +59,10 @@ class Traffic(Entry, ABC):
             Reading(flow.source, flow.destination, sent | {key: received[key] for key in ("placed_bytes", "time_s")})
             for flow, (sent, received) in zip(workload.flows, workload.flow_counters(), strict=True)
         ]
+
+    def spines(self, workload: Workload, paths: FlowPaths) -> list[list[str] | None]:
+        """For each reading of traffic that the switches hash: where its packets were seen."""
+        return [flow["spines"] for flow in paths.of_qps(workload.flows)]
 
     def steps(self, workload: Workload) -> list[StepRecord]:
         """Those that it has completed, on the monotonic clock."""
@@ -245,6 +251,38 @@ class Burst(_Stepped):
         return [lambda lab: Bursts(lab, hosts, self.size, **options)]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tcp(Traffic):
+    """The kernel's TCP, sent by iperf3. It runs in real time, with no added latency."""
+
+    key = "tcp"
+    tcp: Annotated[tuple[str, ...], words("a sender and a receiver, like [h0, h7]")]
+    transport: Annotated[str, choice("tcp")] = "tcp"
+    streams: Annotated[int, count(1, MAX_STREAMS, "parallel connections")] = 1
+    via: Annotated[str | None, text("the spine of an SRv6 path, like p0-spine1; by default the switches hash")] = None
+
+    def plan(self, scope: Scope, rng: random.Random) -> list[Maker]:
+        if len(self.tcp) != 2:
+            raise scope.error("tcp: needs a sender and a receiver, like [h0, h7]", "tcp")
+        for key in ("qps", "evs", "pin", "congestion_control"):
+            if getattr(self, key) != getattr(Traffic, key):
+                raise scope.error(f"{key} is not for TCP, which takes streams and via", key)
+        source, destination = scope.hosts(self.tcp, "tcp")
+        if self.via is not None:
+            with scope.blaming("via"):
+                path_switch(scope.layout, scope.layout.host(source), scope.layout.host(destination), self.via)
+        return [lambda lab: TcpStream(lab, source, destination, streams=self.streams, via=self.via)]
+
+    def read(self, workload: Workload) -> list[Reading]:
+        assert isinstance(workload, TcpStream)
+        return [Reading(workload.source, workload.destination, workload.counters())]
+
+    def spines(self, workload: Workload, paths: FlowPaths) -> list[list[str] | None]:
+        assert isinstance(workload, TcpStream)
+        streams = paths.of_tcp(workload.source, workload.destination, workload.data_ports())
+        return [None if self.via else [*dict.fromkeys(spine for each in streams for spine in each["spines"])]]
+
+
 KINDS: dict[str, type[Traffic]] = {
-    kind.key: kind for kind in (Write, Incast, AllReduce, AllGather, AllToAll, SendRecv, Burst)
+    kind.key: kind for kind in (Write, Incast, AllReduce, AllGather, AllToAll, SendRecv, Burst, Tcp)
 }

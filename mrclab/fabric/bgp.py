@@ -44,9 +44,9 @@ class Timers:
     bfd_interval_ms: int = 300
     bfd_multiplier: int = 3
 
-    def describe(self, bfd: bool) -> str:
-        text = f"keepalive {self.keepalive_s} s, hold time {self.hold_s} s"
-        return text + (f", BFD {self.bfd_multiplier} × {self.bfd_interval_ms} ms" if bfd else "")
+    def describe(self) -> str:
+        bfd = f"{self.bfd_multiplier} × {self.bfd_interval_ms} ms"
+        return f"keepalive {self.keepalive_s} s, hold time {self.hold_s} s; BFD, where it is on, {bfd}"
 
 
 TIMERS = Timers()
@@ -97,10 +97,10 @@ class Routers:
     def lacking(self) -> Iterator[str]:
         """What the switches' kernels, and BFD, do not have yet."""
         for switch in self._layout.switches:
-            next_hops = self._next_hops(switch)
+            counts = next_hops(self._namespaces, switch)
             for leaf in range(self._layout.topology.leaves):
                 wanted = 1 if switch.kind == "spine" else self._layout.topology.spines * (leaf != switch.index)
-                if (found := next_hops[addresses.leaf_prefix(leaf)]) < wanted:
+                if (found := counts[addresses.leaf_prefix(leaf)]) < wanted:
                     yield f"{switch.name} has {found} of {wanted} next hops to leaf {leaf}"
             if self._layout.topology.bfd and self._bfd_sessions(switch) < len(_fabric_interfaces(switch)):
                 yield f"{switch.name} has a BFD session that is not up"
@@ -180,12 +180,6 @@ class Routers:
         started = processes.start_time(pid)
         return (pid, started) if ours and started is not None else None
 
-    def _next_hops(self, switch: Node) -> Counter[str]:
-        """By prefix."""
-        with self._namespaces.inside(switch.name):
-            rows = [line.split() for line in Path("/proc/thread-self/net/ipv6_route").read_text().splitlines()]
-        return Counter(f"{socket.inet_ntop(socket.AF_INET6, bytes.fromhex(r[0]))}/{int(r[1], 16)}" for r in rows)
-
     def _bfd_sessions(self, switch: Node) -> int:
         """Those that are up, and have left the slow timers with which BFD starts."""
         try:
@@ -201,6 +195,13 @@ class Routers:
         except (OSError, ValueError):
             return 0
         return sum(p["status"] == "up" and p["remote-transmit-interval"] == TIMERS.bfd_interval_ms for p in peers)
+
+
+def next_hops(namespaces: Namespaces, switch: Node) -> Counter[str]:
+    """How many the switch's kernel has for each prefix."""
+    with namespaces.inside(switch.name):
+        rows = [line.split() for line in Path("/proc/thread-self/net/ipv6_route").read_text().splitlines()]
+    return Counter(f"{socket.inet_ntop(socket.AF_INET6, bytes.fromhex(r[0]))}/{int(r[1], 16)}" for r in rows)
 
 
 def _fabric_interfaces(switch: Node) -> list[str]:

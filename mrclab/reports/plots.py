@@ -3,7 +3,8 @@
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from mrclab.model.topology_file import load_topology
@@ -70,6 +72,31 @@ def plots(result: DrillResult) -> list[Plot]:
                 figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None})
                 drawn.append(Plot(title, caption, text.getvalue()))
     return drawn
+
+
+def goodput_overlay(results: Mapping[str, DrillResult], in_round_trips: bool) -> str:
+    """One curve for each run of a drill, by its name. They must share a clock."""
+    longest = max(results.values(), key=lambda result: result.duration_s)
+    edges, scale = _edges(longest), 8e-6 if longest.line_rate_bps is None else 800 / longest.line_rate_bps
+    lines = {
+        name: _flow_rates(edges, _flows(result), "placed_bytes") * scale / len({f.destination for f in _flows(result)})
+        for name, result in results.items()
+    }
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(10.8, 2.8))
+        axes = figure.add_subplot()
+        _lines(axes, edges, lines)
+        _frame(replace(longest, events=[each for each in longest.events if each.action != "routing"]), figure, axes)
+        figure.subplots_adjust(left=0.06)
+        axes.set_ylabel("Mb/s" if longest.line_rate_bps is None else "% of line rate")
+        axes.set_ylim(0, None if longest.line_rate_bps is None else max(110, axes.get_ylim()[1]))
+        if in_round_trips and longest.rtt_s:
+            ticks = MaxNLocator(steps=[1, 2, 5, 10]).tick_values(0, longest.duration_s / longest.rtt_s)
+            shown = [tick for tick in ticks if tick * longest.rtt_s <= longest.duration_s]
+            axes.set_xticks([tick * longest.rtt_s for tick in shown], [f"{tick:g}" for tick in shown])
+            axes.set_xlabel("round trips")
+        figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None})
+    return text.getvalue()
 
 
 def _frame(result: DrillResult, figure: Figure, axes: Axes) -> None:

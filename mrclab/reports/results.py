@@ -51,6 +51,7 @@ class FlowSeries:
     counters: dict[str, list[float]] = field(default_factory=dict)
     plane_packets: list[list[int]] = field(default_factory=list)  # by sample, then by plane
     ev_changes: list[EvChange] = field(default_factory=list)
+    spines: list[str] | None = None  # where a hashed flow's packets were seen, in order of first use
 
 
 @dataclass(kw_only=True)

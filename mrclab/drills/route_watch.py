@@ -1,0 +1,54 @@
+"""Records when BGP changes the leaves' routes, as their kernels announce it."""
+
+import selectors
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from mrclab.drills.stage import Stage
+from mrclab.fabric.bgp import next_hops
+from mrclab.model import addresses
+from mrclab.model.errors import LabError
+from mrclab.model.layout import Node
+
+_IPV6_ROUTES = 0x400  # a netlink group
+_SETTLE_S = 0.005  # FRR replaces a route by deleting it and adding it again
+
+
+@contextmanager
+def watching_routes(stage: Stage) -> Iterator[None]:
+    lab, stop = stage.lab, threading.Event()
+
+    def read(leaf: Node) -> dict[int, int]:
+        found = next_hops(lab.fabric.namespaces, leaf)
+        return {index: found[addresses.leaf_prefix(index)] for index in range(lab.topology.leaves)}
+
+    def watch() -> None:
+        with suppress(LabError):  # the lab has been taken down, which the drill reports
+            while not stop.is_set():
+                if selector.select(0.1):
+                    stop.wait(_SETTLE_S)
+                for key, _ in selector.select(0):
+                    leaf, news = key.data
+                    with suppress(OSError):
+                        while news.recv(1):
+                            pass
+                    before, known[leaf] = known[leaf], read(leaf)
+                    if changes := [f"{n} to leaf {index}" for index, n in known[leaf].items() if n != before[index]]:
+                        stage.record("routing", f"next hops of {leaf.name}: {', '.join(changes)}")
+
+    with ExitStack() as stack:
+        selector, known = stack.enter_context(selectors.PollSelector()), {}
+        for leaf in (leaf for plane in lab.layout.leaves for leaf in plane):
+            with lab.inside(leaf.name):
+                news = stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE))
+            news.bind((0, _IPV6_ROUTES))
+            news.setblocking(False)
+            selector.register(news, selectors.EVENT_READ, (leaf, news))
+            known[leaf] = read(leaf)
+        watcher = threading.Thread(target=watch, name="mrclab routes", daemon=True)
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(stop.set)
+        yield

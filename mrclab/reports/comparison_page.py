@@ -1,0 +1,66 @@
+"""A comparison's folder: one page and one JSON file for the whole, and each run's own results below it."""
+
+import base64
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from mrclab import files
+from mrclab.reports.comparison import CLOCKS, Comparison, Run
+from mrclab.reports.pages import drill_page
+from mrclab.reports.plots import goodput_overlay
+from mrclab.reports.results import DrillResult
+from mrclab.reports.text import strain_line
+from mrclab.templating import render
+
+PAGE = "comparison.html"
+
+
+def stem_of(run: Run) -> str:
+    return f"{run.design.name}{f'-loss{run.loss * 100:g}' if run.loss else ''}-seed{run.result.seed}"
+
+
+def save_newest(comparison: Comparison, folder: Path) -> None:
+    """Called after each run, so that an interrupted comparison keeps what it has finished."""
+    run = comparison.runs[-1]
+    files.make_folder(folder / "runs")
+    named = replace(run.result, name=f"{comparison.name} on {run.design.label}")
+    files.write_text(folder / "runs" / f"{stem_of(run)}.json", json.dumps(run.result.as_json(), allow_nan=False) + "\n")
+    files.write_text(folder / "runs" / f"{stem_of(run)}.html", drill_page(named))
+    files.write_text(folder / "comparison.json", json.dumps(comparison.as_json(), indent=2, allow_nan=False) + "\n")
+    files.write_text(folder / PAGE, comparison_page(comparison))
+
+
+def comparison_page(comparison: Comparison) -> str:
+    curves: dict[tuple[str, float], dict[str, DrillResult]] = {}  # the first seed of each design
+    for run in comparison.runs:
+        curves.setdefault((run.clock, run.loss), {}).setdefault(run.design.name, run.result)
+    figures = []
+    for (clock, loss), results in sorted(curves.items(), key=lambda item: [*CLOCKS].index(item[0][0])):
+        svg = goodput_overlay(results, in_round_trips=clock == "slow_motion")
+        title = f"{CLOCKS[clock]}: goodput" + (f" at {loss * 100:g}% loss" if loss else "")
+        figures.append((title, base64.b64encode(svg.encode()).decode()))
+    headings, rows = comparison.table()
+    return render(
+        "comparison.html.j2",
+        comparison=comparison,
+        headings=headings,
+        blocks={CLOCKS[clock]: block for clock, block in rows.items()},
+        figures=figures,
+        runs=[
+            (run, stem_of(run), _paths(run), run.result.warnings and strain_line(run.result)) for run in comparison.runs
+        ],
+    )
+
+
+def _paths(run: Run) -> dict[str, str]:
+    """For each pair of hosts, how many of its flows were seen on which spines."""
+    pairs: dict[str, Counter[str]] = {}
+    for flow in run.as_json()["paths"]:
+        if flow["spines"]:
+            pairs.setdefault(f"{flow['source']} → {flow['destination']}", Counter())[" then ".join(flow["spines"])] += 1
+    return {
+        pair: ", ".join(f"{route} × {count}" if count > 1 else route for route, count in sorted(routes.items()))
+        for pair, routes in pairs.items()
+    }

@@ -1,0 +1,129 @@
+import json
+from dataclasses import replace
+
+import pytest
+from support import mrclab
+
+from mrclab import BadInput
+from mrclab.drills import load_drill, run_drill
+from mrclab.drills.compare import plan_comparison, run_comparison
+from mrclab.model.shipped import shipped_names
+from mrclab.reports.comparison import Comparison
+from mrclab.reports.comparison_page import comparison_page
+
+SHORT = {
+    "claim": "<b>bold</b>",
+    "topology": "tiny",
+    "set": {"link_rate": "20mbit"},
+    "duration": "60s",
+    "end_early": True,
+    "traffic": [{"write": ["h0", "h1"], "size": "1MiB"}],
+    "expect": [{"metric": "verified_bytes", "at_least": "1MiB", "label": "arrived"}],
+    "report": [{"metric": "completion_time", "label": "took"}, {"metric": "retired_evs", "label": "retired"}],
+}
+
+
+@pytest.mark.parametrize("name", shipped_names("drills"))
+def test_every_shipped_drill_can_be_planned_for_other_designs(name):
+    if load_drill(name).traffic:
+        assert len(plan_comparison(name, ["mrc-ecmp", "roce"]).trials) == 2
+
+
+def test_designs_get_the_same_seeds_clock_and_faults():
+    timeline = [
+        {"at": "1s", "fault": "rate", "target": "p3-leaf0:spine1", "value": "2mbit"},
+        {"at": "2s", "fault": "down", "target": ["h0:p5"]},
+        {"at": "3s", "deny": "p1-spine0"},
+    ]
+    drill = {"duration": "50rtt", "seed": 5, "traffic": [{"write": ["h0", "h7"], "evs": 16}], "timeline": timeline}
+    plan = plan_comparison(drill, ["mrc", "roce-4qp"], seeds=2, losses=[0.001], slowdown=2)
+    drills = [trial.drill for trial in plan.trials]
+    assert [(each.seed, each.topology.ecmp_seed) for each in drills] == [(5, 1), (6, 2)] * 2
+    assert {(round(each.duration_s, 6), each.topology.line_rate_bps) for each in drills} == {(12, 40e6)}
+    mrc, roce = ([(cue.fault.target, cue.fault.amounts) for cue in each.cues if cue.fault] for each in drills[::2])
+    assert mrc == [("p3-leaf0:spine1", (1e6,)), ("h0:p5", ()), ("all", (0.001,))]
+    assert roce == [("p0-leaf0:spine1", (8e6,)), ("h0:p0", ()), ("all", (0.001,))]
+    assert (drills[2].traffic[0].entry.transport, drills[2].traffic[0].entry.qps) == ("roce", 4)
+    assert any("deny" in note for note in plan.notes) and any("PFC" in note for note in plan.notes)
+
+
+def test_an_unknown_design_gets_file_and_line(tmp_path):
+    (file := tmp_path / "d.yaml").write_text("duration: 1s\ntraffic: [{write: [h0, h1]}]\ncompare: [mrc, rocky]\n")
+    with pytest.raises(BadInput, match=r"d\.yaml:3: .*unknown design 'rocky'"):
+        plan_comparison(file)
+
+
+def test_the_command_writes_one_report(tmp_path):
+    (file := tmp_path / "short.json").write_text(json.dumps(SHORT))
+    done = mrclab("compare", file, "--designs", "mrc,roce-2qp", "--out", tmp_path / "out", "--json", status=None)
+    result = json.loads(done.stdout)
+    assert done.returncode == {"pass": 0, "inconclusive": 4}[result["verdict"]]
+    mrc, roce = result["drills"]
+    assert [run["checks"][0]["measured"] for run in (mrc, roce)] == [1 << 20] * 2
+    assert (mrc["paths"], [len(path["spines"]) for path in roce["paths"]]) == ([], [1, 1])
+    assert roce["measurements"][1]["measured"] is None and roce["duration_s"] < 60
+    page = (tmp_path / "out" / "comparison.html").read_text()
+    assert page.count("<img") == 1 and "&lt;b&gt;bold" in page and "without PFC" in page
+    assert (tmp_path / "out" / "runs" / "roce-2qp-seed1.html").exists()
+
+
+@pytest.fixture(scope="module")
+def rerouted():
+    """A write that can finish only if its QPs are moved off a silent link."""
+    drill = SHORT | {
+        "traffic": [{"write": ["h0", "h1"], "size": "4MiB"}],
+        "timeline": [{"at": "0s", "fault": "blackhole", "target": "p0-leaf1:spine0"}],
+        "report": [*SHORT["report"], {"metric": "convergence_time", "label": "routes"}],
+    }
+    plan = plan_comparison(drill, ["roce-bfd-16qp", "mrc"])
+
+    def run(trial):
+        return replace(run_drill(trial.drill), warnings=[], verdict="pass")  # however busy the machine is
+
+    return plan, run_comparison(plan, run=run)
+
+
+def test_bgp_moves_flows_and_the_record_shows_it(rerouted):
+    run = rerouted[1].runs[0]
+    assert run.outcome == "finished"
+    assert {tuple(path["spines"]) for path in run.as_json()["paths"]} == {("p0-spine1",), ("p0-spine0", "p0-spine1")}
+    assert "next hops of p0-leaf0: 1 to leaf 1" in [event.text for event in run.result.events]
+    assert run.result.measurements[2].measured > 0
+
+
+def test_the_two_clocks_are_never_mixed(rerouted):
+    headings, blocks = rerouted[1].table()
+    took = headings.index("took")
+    assert "rtt" in blocks["slow_motion"][0][took] and "real scale" in blocks["slow_motion"][0][took]
+    assert "rtt" not in str(blocks["real_time"]) and "real scale" not in str(blocks["real_time"])
+    assert "real scale" not in rerouted[1].runs[0].result.measurements[0].shown
+    page = comparison_page(rerouted[1])
+    assert page.count("<img") == 2 and "hold time 9 s" in page
+
+
+def test_only_mrc_is_held_to_the_drills_claim(rerouted):
+    def verdict(index, **changes):
+        run = rerouted[1].runs[index]
+        runs = [replace(run, result=replace(run.result, **changes))]
+        return Comparison(name="", claim="", published=None, notes=[], runs=runs).verdict
+
+    series = rerouted[1].runs[0].result.series
+    corrupt = replace(series, traffic=[replace(series.traffic[0], corrupt_bytes=1)])
+    assert (verdict(0, verdict="fail"), verdict(1, verdict="fail")) == ("pass", "fail")
+    assert (verdict(0, series=corrupt), verdict(0, warnings=["late"])) == ("fail", "inconclusive")
+
+
+def test_a_strained_run_is_repeated_but_not_for_ever(rerouted):
+    plan, done = rerouted
+    strained = replace(done.runs[1].result, verdict="inconclusive", warnings=["late"])
+    results = iter([strained, done.runs[0].result, strained, strained, strained])
+    comparison = run_comparison(plan, run=lambda trial: next(results))
+    assert ([run.attempts for run in comparison.runs], comparison.verdict) == ([2, 3], "inconclusive")
+
+
+def test_tcp_in_a_drill(tiny):
+    drill = {"duration": "1.5s", "traffic": [{"tcp": ["h0", "h1"]}], "report": [{"metric": "goodput"}]}
+    result = run_drill(drill, tiny)
+    assert result.errors == [] and result.measurements[0].measured > 0
+    with pytest.raises(BadInput, match="not for TCP"):
+        load_drill(drill | {"traffic": [{"tcp": ["h0", "h1"], "qps": 2}]})
