@@ -24,6 +24,7 @@ from mrclab.cli import (
     plan,
     status,
     trace,
+    validate,
     vm,
     write,
 )
@@ -61,6 +62,7 @@ app.command()(drill.schema)
 app.command()(trace.trace)
 app.command()(capture.capture)
 app.command("map")(mapping.map_)
+app.command()(validate.validate)
 app.command()(decode.decode)
 app.command()(plan.plan)
 app.command()(export.export)

@@ -29,6 +29,7 @@ class FabricMap:
     probes: int = 0
     answered: int = 0
     seconds: float = 0.0
+    rates_bps: dict[str, float] = field(default_factory=dict)  # by link, where it could be measured
 
     def is_well(self, target: str) -> bool:
         named = any(target in (fault.target, *fault.alternatives) for fault in self.faults)

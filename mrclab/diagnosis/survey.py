@@ -23,6 +23,7 @@ MAX_DURATION_S = 600.0
 ROUND_S = 0.125
 CROSSINGS = 240  # of every link in a survey, at least
 _MIN_ROUNDS = 10
+_LEAST_SHARE = 0.6  # of the planned rounds
 _EXTRA_ROUNDS = 9  # to finish trains, or to see whether a part that went silent comes back
 _EXTRA_PROBES = 800  # in a round, shared among the planes that lose some
 _LINK_SHARE = 0.15  # the most that small probes take of a link
@@ -115,13 +116,18 @@ class Mapper:
             probes=int(sum(each.sent.sum() for each in answers)),
             answered=int(sum(each.answered.sum() for each in answers)),
             seconds=time.monotonic() - started_s,
+            rates_bps={k: v for each in planes if each.trains for k, v in each.trains.link_rates_bps().items()},
         )
 
     def _probe(self, prober: Prober, planes: list[_Plane]) -> None:
         started_s, measuring = time.monotonic(), list(planes)
         for number in range(self._rounds + _EXTRA_ROUNDS):
-            if number >= self._rounds and not measuring and not any(plane.fell_silent() for plane in planes):
-                return
+            # A machine that falls behind does fewer rounds, down to what it takes to observe every link.
+            overtime = max(number, (time.monotonic() - started_s) / self._round_s + 0.3) - self._rounds
+            if overtime >= 0 and number >= _LEAST_SHARE * self._rounds:
+                unfinished = measuring and (overtime < _EXTRA_ROUNDS / 3 or number < self._rounds)
+                if not unfinished and (overtime >= _EXTRA_ROUNDS or not any(each.fell_silent() for each in planes)):
+                    return
             troubled = sum(plane.troubled for plane in planes)
             for plane in planes:
                 extra = _EXTRA_PROBES // troubled // len(plane.loops.loops) if plane.troubled else 0

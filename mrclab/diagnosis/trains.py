@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from mrclab.diagnosis.loops import Floats, Mask, PlaneLoops
+from mrclab.model.layout import Port
 from mrclab.model.topology import FRAME_BYTES
 
 PROBE_BYTES = 130  # on the wire, without padding
@@ -19,6 +20,7 @@ _FASTEST_BPS = 200e6  # above this a NIC agent cannot send a train faster than i
 _SHAPER_BURST_S = 0.004
 _GAPS = 9
 _MIN_GAPS = 3
+_TAIL = 3
 _TRIES = 3  # a busy machine can stretch a train, so a loop's rate is its best
 _LOOPS_PER_SUSPECT = 4
 
@@ -80,6 +82,14 @@ class Trains:
                 rates[loop] = max(measured)
         return rates
 
+    def link_rates_bps(self) -> dict[str, float]:
+        """A link is at least as fast as the best loop that crosses it, in the slower of its directions."""
+        best: dict[Port, float] = {}
+        for loop, rate_bps in zip(self.plane.loops, self.rates_bps(), strict=True):
+            for port in () if np.isnan(rate_bps) else loop.ports:
+                best[port] = max(best.get(port, 0), float(rate_bps))
+        return {port.link.name: min(best[port], best[port.peer]) for port in best if port.peer in best}
+
     def fast(self) -> Mask:
         return self.rates_bps() >= SLOW_SHARE * self.gauge.link_rate_bps
 
@@ -92,7 +102,9 @@ class Trains:
         return heard, tried & ~heard
 
     def under_way(self, now: float) -> list[Train]:
-        return [train for train in self.sent if None in train.times_s and now < self._given_up_s(train)]
+        """Probes keep their order, so one from near the end shows that those missing before it are lost."""
+        waiting = (train for train in self.sent if all(time_s is None for time_s in train.times_s[-_TAIL:]))
+        return [train for train in waiting if now < self._given_up_s(train)]
 
     def next_loops(self, usable: Mask, now: float) -> list[int]:
         """Loops with no link in common, over the parts that no fast train has cleared yet."""

@@ -1,0 +1,1 @@
+"""The staged acceptance test: hosts, then racks, then the whole fabric."""

@@ -1,0 +1,71 @@
+"""What every check works with: the lab, what is left of it, and a judge of whether the machine kept up."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from mrclab.diagnosis.acceptance.capacity import Capacity
+from mrclab.diagnosis.acceptance.results import Check
+from mrclab.lab import Lab
+from mrclab.model.topology import FRAME_BYTES
+from mrclab.workloads.driver import Driver, Workload
+from mrclab.workloads.strain import StrainGauge
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Workload)
+
+ATTEMPTS = 3
+CORRUPT = "corrupt"  # the one kind of fault that no lack of CPU excuses
+_SHORTEST_BEAT_S = 0.05
+
+
+class Bench:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.capacity = Capacity(lab.layout, lab.denied())
+        self.driver = Driver(lab)
+        self.shaped = lab.topology.link_rate_bps is not None
+        self.beat_s = max(lab.topology.round_trip_s, _SHORTEST_BEAT_S)  # what checks count their time in
+        self.slowdown = 1  # that would have let the machine keep up
+
+    def senders_within(self, packets_per_s: float) -> int:
+        """How many NICs at line rate send no more than this."""
+        line_rate_bps = self.lab.topology.line_rate_bps
+        return max(1, int(packets_per_s * FRAME_BYTES * 8 / line_rate_bps)) if line_rate_bps else 1
+
+    @contextmanager
+    def running(self, workloads: Iterable[W]) -> Iterator[list[W]]:
+        with ExitStack() as stack:
+            made = [stack.enter_context(workload) for workload in workloads]
+            for workload in made:
+                self.driver.start(workload)
+                stack.callback(self.driver.remove, workload)
+            yield made
+        time.sleep(self.beat_s / 2)  # what they left in the queues must not meet the next run
+
+    def run_for(self, beats: float) -> bool:
+        """True if every workload was done sooner."""
+        return self.driver.run(time.monotonic() + beats * self.beat_s)
+
+    def watched(self, measure: Callable[[], T]) -> tuple[T, list[str]]:
+        """The result, and the reasons, if any, not to blame a shortfall in it on the fabric."""
+        gauge = StrainGauge(self.lab, self.driver)
+        before = gauge.mark()
+        result = measure()
+        strain = gauge.between(before, after := gauge.mark())
+        self.slowdown = max(self.slowdown, strain.slowdown)
+        shared = any(nic.get("writing_to") for nic in (*before.nics, *after.nics))
+        return result, strain.reasons + ["other traffic was running in the lab"] * shared
+
+    def confirmed(self, measure: Callable[[], Check]) -> Check:
+        """A check fails only if it falls short again, in a run in which the machine kept up.
+
+        A busy machine cannot make a figure better than it is, so a pass stands whatever the strain.
+        """
+        for attempt in range(ATTEMPTS):
+            check, doubts = self.watched(measure)
+            if not check.faults or (attempt and not doubts) or any(each.kind == CORRUPT for each in check.faults):
+                return check
+        return replace(check, faults=[], doubts=doubts)

@@ -1,0 +1,91 @@
+"""The checks that look like training: a collective, to find stragglers, and bursts."""
+
+import statistics
+from collections.abc import Sequence
+
+from mrclab.diagnosis.acceptance.bench import CORRUPT, Bench
+from mrclab.diagnosis.acceptance.load import ring
+from mrclab.diagnosis.acceptance.results import Check
+from mrclab.diagnosis.findings import Finding
+from mrclab.model.units import format_rate, format_time
+from mrclab.workloads.bursts import Bursts
+from mrclab.workloads.collective import Collective
+
+STRAGGLER = 1.25  # times as long as the median host
+TOO_LONG = 2.0  # times as long as the links and the round trip allow
+_GIVE_UP = 6.0  # likewise
+_COLLECTIVE_BEATS, _BURST_BEATS = 10, 3  # how long a host's data takes at line rate
+_BURSTS = 4
+_UNSHAPED_BYTES = 1 << 20  # in a beat
+_UNSHAPED_BEATS = 1200
+
+
+def check_collective(bench: Bench, hosts: Sequence[str]) -> Check:
+    """In `sendrecv` no host waits for another's data, so a straggler's time is its own."""
+    size = _size(bench, _COLLECTIVE_BEATS)
+    ideal_s = _ideal_s(bench, hosts, size)
+    with bench.running([Collective(bench.lab, "sendrecv", hosts, size, iterations=1)]) as (job,):
+        _finish(bench, max(ideal_s.values()))
+        sent = {flow.source: near["packets"] for flow, (near, _) in zip(job.flows, job.flow_counters(), strict=True)}
+    if not job.done and bench.shaped and min(sent.values()) * STRAGGLER < statistics.median_high(sent.values()):
+        host = min(sent, key=sent.__getitem__)
+        return Check("stragglers", "it did not finish", [Finding(host, "straggler", "the collective timed out on it")])
+    if failure := _failure(job):
+        return Check("stragglers", "the collective failed", [failure])
+    (step,) = job.steps
+    summary = f"sendrecv among {len(hosts)} hosts at {format_rate(job.bus_bps())}"
+    if not bench.shaped:
+        return Check("stragglers", summary, figures={"bus_bps": job.bus_bps()})
+    # The mean time of a write, against what the host's paths allow, since some may have been left out.
+    paces = {host: step.write_s[host] / ideal_s[host] for host in hosts}
+    lags = {host: pace / statistics.median_low(paces.values()) for host, pace in paces.items()}
+    faults = [
+        Finding(host, "straggler", f"in a collective its writes take {lag:.1f} times as long as the others'")
+        for host, lag in lags.items()
+        if lag > STRAGGLER
+    ]
+    if not faults and step.seconds > TOO_LONG * max(ideal_s.values()):
+        faults.append(_late("a collective", step.seconds, max(ideal_s.values())))
+    summary += f"; the slowest takes {max(lags.values()):.2f}× the median"
+    return Check("stragglers", summary, faults, {"bus_bps": job.bus_bps(), "lags": lags})
+
+
+def check_bursts(bench: Bench, hosts: Sequence[str]) -> Check:
+    size, gap_s = _size(bench, _BURST_BEATS), 2 * bench.beat_s
+    ideal_s = max(_ideal_s(bench, hosts, size).values())
+    with bench.running([Bursts(bench.lab, hosts, size, gap_s=gap_s, iterations=_BURSTS)]) as (job,):
+        _finish(bench, _BURSTS * (ideal_s + gap_s))
+    if failure := _failure(job):
+        return Check("bursts", "the bursts failed", [failure])
+    senders, times_s = [len(step.write_s) for step in job.steps], [step.collective_s for step in job.steps]
+    summary = f"{', '.join(map(str, senders))} senders at once; the slowest burst takes {format_time(max(times_s))}"
+    faults = [_late("a burst", max(times_s), ideal_s)] if bench.shaped and max(times_s) > TOO_LONG * ideal_s else []
+    figures = {"senders": senders, "times_s": times_s, "ideal_s": ideal_s or None}
+    return Check("bursts", summary + (f", at best {format_time(ideal_s)}" if ideal_s else ""), faults, figures)
+
+
+def _size(bench: Bench, beats: int) -> int:
+    beat_bytes = (bench.lab.topology.line_rate_bps or 0) / 8 * bench.beat_s or _UNSHAPED_BYTES
+    return max(1, round(beats * beat_bytes / 4096)) * 4096
+
+
+def _ideal_s(bench: Bench, hosts: Sequence[str], size: int) -> dict[str, float]:
+    """By sender. 0 with unlimited links."""
+    rates_bps = bench.capacity.goodputs_bps(ring(hosts))
+    return {host: rate_bps and size * 8 / rate_bps + bench.beat_s for (host, _), rate_bps in rates_bps.items()}
+
+
+def _finish(bench: Bench, ideal_s: float) -> None:
+    bench.run_for(_GIVE_UP * ideal_s / bench.beat_s if bench.shaped else _UNSHAPED_BEATS)
+
+
+def _failure(job: Collective) -> Finding | None:
+    if job.corrupt_bytes:
+        return Finding("all", CORRUPT, f"{job.corrupt_bytes:,} bytes differed at their receivers")
+    if job.error or not job.done:
+        return Finding("all", "slow", job.error or f"a job among {', '.join(job.hosts)} did not finish")
+    return None
+
+
+def _late(what: str, took_s: float, ideal_s: float) -> Finding:
+    return Finding("all", "slow", f"{what} took {format_time(took_s)}, where the links allow {format_time(ideal_s)}")

@@ -1,0 +1,86 @@
+"""Latency and plane balance while every host of a group writes to the next."""
+
+import statistics
+from collections.abc import Sequence
+
+from mrclab.diagnosis.acceptance.bench import Bench
+from mrclab.diagnosis.acceptance.capacity import Pair
+from mrclab.diagnosis.acceptance.results import Check
+from mrclab.diagnosis.findings import Finding
+from mrclab.diagnosis.loops import Loop, loop_through
+from mrclab.diagnosis.prober import Prober
+from mrclab.model.units import format_time
+from mrclab.workloads.stream import Stream
+
+MEAN_WAIT, WORST_WAIT = 1.0, 3.0  # in queues, as round trips
+BALANCE = 0.8  # a NIC's least busy plane against its busiest
+_WARM_UP_BEATS, _MEASURED_BEATS = 4, 10
+
+
+def ring(hosts: Sequence[str]) -> list[Pair]:
+    return list(zip(hosts, [*hosts[1:], hosts[0]], strict=True))
+
+
+def check_latency(bench: Bench, hosts: Sequence[str]) -> Check:
+    """Probes of the data class go to each spine and back: four links and their queues, like any path."""
+    if not bench.shaped:
+        return Check("latency under load", "unlimited links have no queues", skipped=True)
+    loops, waits_s = _loops(bench, hosts), []
+    with bench.running(Stream(bench.lab, *pair) for pair in ring(hosts)), Prober(bench.lab) as prober:
+        bench.run_for(_WARM_UP_BEATS)
+        for _ in range(_MEASURED_BEATS):
+            waits_s.append(prober.queue(loops, control=False))
+            prober.send()
+            bench.run_for(1)
+        bench.run_for(WORST_WAIT + 1)
+        prober.collect()
+    cable_s, faults = bench.lab.topology.round_trip_s / 2, []
+    for host in hosts:
+        own = [wait_s for row in waits_s for loop, wait_s in zip(loops, row, strict=True) if loop.host == host]
+        back = [wait_s for wait_s in own if wait_s is not None]
+        if len(back) < len(own) / 2:
+            faults.append(Finding(host, "congested", f"only {len(back)} of its {len(own)} probes came back under load"))
+        elif back and (statistics.fmean(back) > MEAN_WAIT * bench.beat_s or max(back) > WORST_WAIT * bench.beat_s):
+            waits = f"{format_time(statistics.fmean(back))} on average and {format_time(max(back))} at worst"
+            faults.append(Finding(host, "congested", f"its packets queue for {waits}"))
+    times_s = [cable_s + wait_s for row in waits_s for wait_s in row if wait_s is not None]
+    if not times_s:
+        return Check("latency under load", "no probe came back", faults, skipped=True)
+    mean_s, worst_s = statistics.fmean(times_s), max(times_s)
+    lost = len(loops) * len(waits_s) - len(times_s)
+    summary = f"one way: mean {format_time(mean_s)}, worst {format_time(worst_s)}, idle {format_time(cable_s)}"
+    figures = {"mean_s": mean_s, "worst_s": worst_s, "idle_s": cable_s, "probes": len(times_s) + lost, "lost": lost}
+    return Check("latency under load", summary, faults, figures)
+
+
+def check_balance(bench: Bench, hosts: Sequence[str]) -> Check:
+    """By the counters of the hosts' ports. A plane with a part left out is meant to carry less."""
+    planes = bench.capacity.whole_planes
+    if len(planes) < 2:
+        return Check("plane balance", "there are not two whole planes to compare", skipped=True)
+    with bench.running(Stream(bench.lab, *pair) for pair in ring(hosts)):
+        bench.run_for(_WARM_UP_BEATS)
+        before = bench.lab.port_counters()
+        bench.run_for(_MEASURED_BEATS)
+        after = bench.lab.port_counters()
+    shares = {}
+    for host in hosts:
+        sent = {port: after[port].tx_bytes - before[port].tx_bytes for port in (f"{host}:p{p}" for p in planes)}
+        shares |= {port: count / max(1, *sent.values()) for port, count in sent.items()}
+    faults = [
+        Finding(port, "unbalanced", f"it carries {share:.0%} of what its NIC's busiest port does")
+        for port, share in shares.items()
+        if share < BALANCE and bench.shaped
+    ]
+    least = min(shares.values())
+    return Check("plane balance", f"each NIC's planes are within {1 - least:.1%}", faults, {"least_share": least})
+
+
+def _loops(bench: Bench, hosts: Sequence[str]) -> list[Loop]:
+    layout = bench.lab.layout
+    loops = []
+    for host in map(layout.host, hosts):
+        for port in host.ports.values():
+            leaf = port.peer.node
+            loops += [loop_through(layout, host, (leaf, spine, leaf)) for spine in layout.spines[port.link.plane]]
+    return [loop for loop in loops if bench.capacity.gone.isdisjoint(port.link for port in loop.ports)]

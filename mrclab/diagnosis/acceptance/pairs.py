@@ -1,0 +1,87 @@
+"""Bandwidth between pairs of hosts, by verified writes."""
+
+from collections.abc import Sequence
+
+from mrclab.diagnosis.acceptance.bench import ATTEMPTS, CORRUPT, Bench
+from mrclab.diagnosis.acceptance.capacity import Pair
+from mrclab.diagnosis.acceptance.results import Check, PairResult
+from mrclab.diagnosis.findings import Finding
+from mrclab.model.units import format_rate
+from mrclab.workloads.stream import Stream
+
+ENOUGH = 0.85  # of what a pair's paths can carry
+_WARM_UP_BEATS, _MEASURED_BEATS = 3, 5
+_PACKETS_PER_S = 10_000  # of the pairs that run together
+_DAMAGED = "data differed at the receiver"
+
+
+def check_bandwidth(bench: Bench, pairs: Sequence[Pair], results: list[PairResult]) -> Check:
+    """Adds to `results`, whose earlier entries help to tell a slow sender from a slow receiver."""
+    if not pairs:
+        return Check("bandwidth", "there are no pairs to test", skipped=True)
+    measured: dict[Pair, PairResult] = {}
+    doubts: list[str] = []
+    for together in bench.capacity.rounds(pairs, bench.senders_within(_PACKETS_PER_S)):
+        measured |= zip(together, _measure(bench, together), strict=True)
+    for pair in [pair for pair, result in measured.items() if result.verdict == "fail" and result.error != _DAMAGED]:
+        if doubts:  # the machine cannot keep up with even one pair, so trying the others would only take time
+            measured[pair] = PairResult(**vars(measured[pair]) | {"verdict": "inconclusive"})
+        else:
+            measured[pair], doubts = _measure_alone(bench, pair)
+    results += measured.values()
+    rates_bps = [result.goodput_bps for result in measured.values()]
+    figures = {"lowest_bps": min(rates_bps), "mean_bps": sum(rates_bps) / len(rates_bps), "highest_bps": max(rates_bps)}
+    summary = f"{len(pairs)} pairs at {format_rate(min(rates_bps))} to {format_rate(max(rates_bps))}"
+    failed = [result for result in measured.values() if result.verdict == "fail"]
+    return Check("bandwidth", summary, blame(failed, results), figures, doubts)
+
+
+def blame(failed: list[PairResult], results: list[PairResult]) -> list[Finding]:
+    """A host that is slow with every peer, or else the pair itself."""
+    faults = [Finding(f"{r.source}>{r.destination}", CORRUPT, _DAMAGED) for r in failed if r.error == _DAMAGED]
+    failed = [result for result in failed if result.error != _DAMAGED]
+    while failed:
+        suspects = []
+        for end, verb in (("source", "sends"), ("destination", "receives")):
+            for host in dict.fromkeys(getattr(result, end) for result in failed):
+                if all(result.verdict != "pass" for result in results if getattr(result, end) == host):
+                    suspects.append((host, verb, [result for result in failed if getattr(result, end) == host]))
+        if not suspects:
+            break
+        host, verb, own = max(suspects, key=lambda suspect: len(suspect[2]))  # a tie goes to the sender
+        best = max(own, key=lambda result: result.goodput_bps)
+        faults.append(Finding(host, "straggler", f"it {verb} {_shortfall(best)}", rate_bps=best.goodput_bps))
+        failed = [result for result in failed if result not in own]
+    return faults + [
+        Finding(f"{each.source}>{each.destination}", "slow", f"it runs {_shortfall(each)}", rate_bps=each.goodput_bps)
+        for each in failed
+    ]
+
+
+def _shortfall(result: PairResult) -> str:
+    expected = f", not {format_rate(result.expected_bps)}" if result.expected_bps else ""
+    return f"at {format_rate(result.goodput_bps)}{expected}" + (f" ({result.error})" if result.error else "")
+
+
+def _measure_alone(bench: Bench, pair: Pair) -> tuple[PairResult, list[str]]:
+    for _ in range(ATTEMPTS):
+        (result,), doubts = bench.watched(lambda: _measure(bench, [pair], patience=2))
+        if result.verdict == "pass" or not doubts or result.error == _DAMAGED:
+            return result, []
+    return PairResult(**vars(result) | {"verdict": "inconclusive"}), doubts
+
+
+def _measure(bench: Bench, pairs: list[Pair], patience: int = 1) -> list[PairResult]:
+    expected_bps = bench.capacity.goodputs_bps(pairs)
+    with bench.running(Stream(bench.lab, *pair) for pair in pairs) as streams:
+        bench.run_for(_WARM_UP_BEATS * patience)
+        first = [stream.flows[0].far.counters() for stream in streams]
+        bench.run_for(_MEASURED_BEATS * patience)
+        last = [stream.flows[0].far.counters() for stream in streams]
+    results = []
+    for pair, stream, before, after in zip(pairs, streams, first, last, strict=True):
+        goodput_bps = (after["placed_bytes"] - before["placed_bytes"]) * 8 / (after["time_s"] - before["time_s"])
+        error = _DAMAGED if stream.corrupt_bytes else stream.error
+        verdict = "pass" if error is None and goodput_bps > ENOUGH * expected_bps[pair] else "fail"
+        results.append(PairResult(*pair, goodput_bps, expected_bps[pair] or None, verdict, error))
+    return results

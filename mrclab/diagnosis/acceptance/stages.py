@@ -1,0 +1,162 @@
+"""Runs the stages in order, and sets aside what fails each."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import permutations
+
+from mrclab.diagnosis.acceptance.bench import Bench
+from mrclab.diagnosis.acceptance.capacity import Capacity, Pair
+from mrclab.diagnosis.acceptance.jobs import check_bursts, check_collective
+from mrclab.diagnosis.acceptance.links import LinkChecks
+from mrclab.diagnosis.acceptance.load import check_balance, check_latency
+from mrclab.diagnosis.acceptance.pairs import check_bandwidth
+from mrclab.diagnosis.acceptance.results import STAGES, Check, Stage, Validation
+from mrclab.diagnosis.findings import Finding
+from mrclab.fabric.configs import denylist_entries
+from mrclab.lab import Lab
+from mrclab.model.errors import BadInput, suggest
+
+Progress = Callable[[Stage, Check], None]
+_GROUP_PACKETS_PER_S = 20_000  # larger fabrics are loaded a group of hosts at a time
+
+
+def validate(
+    lab: Lab, *, until: str = "fabric", peers: int | None = None, progress: Progress | None = None
+) -> Validation:
+    """Run the stages up to `until`. With `peers`, each host writes to only that many others in each stage."""
+    if until not in STAGES:
+        raise BadInput(f"unknown stage '{until}'; {suggest(until, STAGES)}")
+    if peers is not None and peers < 1:
+        raise BadInput(f"a host cannot be tested against {peers} peers; give 1 or more")
+    started_s = stage_started_s = time.monotonic()
+    run = _Run(lab, peers)
+    try:
+        for name, checks in zip(STAGES[: STAGES.index(until) + 1], (run.host, run.rack, run.fabric), strict=False):
+            run.result.stages.append(stage := Stage(name, run.hosts))
+            for check in checks():
+                stage.checks.append(check)
+                if progress is not None:
+                    progress(stage, check)
+            run.set_aside_hosts(stage)
+            stage.seconds = time.monotonic() - stage_started_s
+            stage_started_s = time.monotonic()
+    finally:
+        run.lift_denials()
+    run.result.seconds = time.monotonic() - started_s
+    if run.result.warnings and run.bench.slowdown > 1:
+        run.result.suggested_slowdown = run.bench.slowdown
+    return run.result
+
+
+class _Run:
+    def __init__(self, lab: Lab, peers: int | None) -> None:
+        self.hosts = list(lab.hosts)  # those that are still in
+        self.bench = Bench(lab)
+        self._lab, self._layout, self._peers = lab, lab.layout, peers
+        self._links = LinkChecks(self.bench)
+        self._denied: list[str] = []
+        self.result = Validation(
+            lab.name, lab.hosts, lab.topology.line_rate_bps, [], [], self._links.results, self._links.map.unobserved
+        )
+
+    def host(self) -> Iterator[Check]:
+        stopped = [host for host, pid in self._lab.agents().items() if pid is None]
+        faults = [Finding(host, "dead", "its NIC agent is not running") for host in stopped]
+        yield Check("NICs", f"{len(self.hosts) - len(stopped)} of {len(self.hosts)} are running", faults)
+        yield from self._parts("host", [])
+
+    def rack(self) -> Iterator[Check]:
+        """Spines are checked here too, since with rails a rack's own traffic crosses them."""
+        yield from self._parts("leaf", [switch.name for switch in self._layout.switches])
+        self._leave_out_parts()
+        racks = [rack for rack in self.bench.capacity.racks(self.hosts) if len(rack) > 1]
+        yield check_bandwidth(self.bench, self._pairs(racks, lambda pair: True), self.result.pairs)
+        yield self._in_groups("stragglers", check_collective, [group for rack in racks for group in self._groups(rack)])
+
+    def fabric(self) -> Iterator[Check]:
+        racks = self.bench.capacity.racks(self.hosts)
+        rack_of = {host: number for number, rack in enumerate(racks) for host in rack}
+        pairs = self._pairs([self.hosts], lambda pair: rack_of[pair[0]] != rack_of[pair[1]])
+        yield check_bandwidth(self.bench, pairs, self.result.pairs)
+        # Neighbours in a ring come from different racks, so that its traffic crosses the spines.
+        groups = self._groups(sorted(self.hosts, key=lambda host: racks[rack_of[host]].index(host)))
+        yield self._in_groups("latency under load", check_latency, groups)
+        yield self._in_groups("plane balance", check_balance, groups)
+        yield self._in_groups("stragglers", check_collective, groups)
+        yield self._in_groups("bursts", check_bursts, groups)
+        yield self._links.errors([*self._links.results, *(switch.name for switch in self._layout.switches)])
+
+    def set_aside_hosts(self, stage: Stage) -> None:
+        """A host goes if it, or one of its own links, has failed."""
+        failed = {fault.target.partition(":")[0] for fault in stage.faults}
+        self.hosts = [host for host in self.hosts if host not in failed]
+        stage.set_aside += [host for host in stage.hosts if host not in self.hosts]
+
+    def lift_denials(self) -> None:
+        if self._denied:
+            self._lab.fabric.set_denied_by_map(lambda own, _: [name for name in own if name not in self._denied])
+
+    def _parts(self, lower_kind: str, switches: list[str]) -> Iterator[Check]:
+        links = [link for link in self._layout.links if link.lower.node.kind == lower_kind]
+        targets = [*(link.name for link in links), *switches]
+        yield self._links.cabling(links)
+        yield self._links.probes(targets)
+        yield self._links.rates(targets)
+        yield self._links.errors(targets)
+
+    def _leave_out_parts(self) -> None:
+        """Keeps the traffic that follows off the uplinks and switches that failed."""
+        stage = self.result.stages[-1]
+        failed = [self._deniable(name) for fault in stage.faults for name in (fault.target, *fault.alternatives)]
+        stage.set_aside += dict.fromkeys(failed)
+
+        def add(own: list[str], operators: list[str]) -> list[str]:
+            self._denied = [name for name in stage.set_aside if name not in own]
+            return own + self._denied
+
+        self._lab.fabric.set_denied_by_map(add)
+        self.bench.capacity = Capacity(self._layout, self._lab.denied())
+        self.hosts = self.bench.capacity.connected(self.hosts)
+
+    def _deniable(self, target: str) -> str:
+        """Where the switches choose the spine, NICs can only avoid its whole plane."""
+        try:
+            denylist_entries(self._layout, target)
+        except BadInput:
+            return f"p{self._layout.target(target).links[0].plane}"
+        return target
+
+    def _pairs(self, groups: list[list[str]], wanted: Callable[[Pair], bool]) -> list[Pair]:
+        pairs = []
+        for group in groups:
+            steps: dict[str, list[str]] = {host: [] for host in group}
+            for first, second in sorted(permutations(range(len(group)), 2), key=lambda p: (p[1] - p[0]) % len(group)):
+                if wanted(pair := (group[first], group[second])) and len(steps[pair[0]]) != self._peers:
+                    steps[pair[0]].append(pair[1])
+                    pairs.append(pair)
+        return pairs
+
+    def _groups(self, hosts: Sequence[str]) -> list[Sequence[str]]:
+        """Even groups of two or more, each as much as the machine can be asked to run at once."""
+        if len(hosts) < 2:
+            return []
+        count = min(math.ceil(len(hosts) / self.bench.senders_within(_GROUP_PACKETS_PER_S)), len(hosts) // 2)
+        return [hosts[len(hosts) * index // count : len(hosts) * (index + 1) // count] for index in range(count)]
+
+    def _in_groups(
+        self, name: str, check: Callable[[Bench, Sequence[str]], Check], groups: list[Sequence[str]]
+    ) -> Check:
+        checks = [self.bench.confirmed(partial(check, self.bench, group)) for group in groups]
+        if len(checks) < 2:
+            return checks[0] if checks else Check(name, "there are no two hosts to run it on", skipped=True)
+        shown, group = max(zip(checks, groups, strict=True), key=lambda each: (len(each[0].faults), each[0].doubts))
+        return Check(
+            name,
+            f"{len(groups)} groups; that of {group[0]}: {shown.summary}",
+            [fault for each in checks for fault in each.faults],
+            {"groups": [{"hosts": list(hosts), **each.figures} for each, hosts in zip(checks, groups, strict=True)]},
+            list(dict.fromkeys(doubt for each in checks for doubt in each.doubts)),
+            all(each.skipped for each in checks),
+        )
