@@ -27,6 +27,11 @@ _TIMESPEC = struct.Struct("=qq")
 _ANCILLARY_BYTES = socket.CMSG_SPACE(_TIMESPEC.size)
 
 
+def _wall_clock_offset_s() -> float:
+    """The monotonic clock less the wall clock. Losing the CPU in mid-reading can only raise it, so read it twice."""
+    return min(-time.time() + time.monotonic(), -time.time() + time.monotonic())
+
+
 @dataclass(slots=True)
 class DeviceCounters:
     tx_frames: int = 0
@@ -75,7 +80,7 @@ class Device:
                     count += 1
                 return
             # The kernel stamps arrivals by the wall clock, which may be stepped: hence the clamp to the present.
-            offset_s, hold_s = time.monotonic() - time.time(), self._config.rtt_s / 2
+            offset_s, hold_s = _wall_clock_offset_s(), self._config.rtt_s / 2
             while count < _READ_BATCH:
                 frame, ancillary, _, _ = self.wire.recvmsg(_FRAME_LIMIT, _ANCILLARY_BYTES)
                 count += 1
