@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+DURATION_S = 3.2  # of a map: just over the up time of a link that flaps 1s/3s
+MAX_DURATION_S = 600.0
 KINDS = ("dead", "flapping", "lossy", "slow")  # a part that is two of these is named as the earlier
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from mrclab.diagnosis.findings import FabricMap
+from mrclab.diagnosis.findings import DURATION_S, MAX_DURATION_S, FabricMap
 from mrclab.diagnosis.inference import Answers, infer
 from mrclab.diagnosis.loops import PlaneLoops
 from mrclab.diagnosis.outages import find_outages
@@ -18,8 +18,6 @@ from mrclab.lab import Lab
 from mrclab.model.errors import BadInput
 from mrclab.model.topology import FRAME_BYTES
 
-DURATION_S = 3.2  # just over the up time of a link that flaps 1s/3s
-MAX_DURATION_S = 600.0
 ROUND_S = 0.125
 CROSSINGS = 240  # of every link in a survey, at least
 _MIN_ROUNDS = 10
@@ -79,10 +77,10 @@ class _Plane:
 class Mapper:
     """Makes any number of maps of one lab. Setting `stop` from another thread cuts the current one short."""
 
-    def __init__(self, lab: Lab, duration_s: float = DURATION_S) -> None:
+    def __init__(self, lab: Lab, duration_s: float = DURATION_S, stop: threading.Event | None = None) -> None:
         if not 0 < duration_s <= MAX_DURATION_S:
             raise BadInput(f"a map cannot probe for {duration_s:g}s; give more than 0, and {MAX_DURATION_S:g}s at most")
-        self.stop = threading.Event()
+        self._stop = stop or threading.Event()
         self._lab = lab
         self._planes = [PlaneLoops(lab.layout, plane) for plane in range(lab.topology.planes)]
         rate_bps, plane = lab.topology.link_rate_bps or math.inf, self._planes[0]
@@ -107,7 +105,7 @@ class Mapper:
         answers = [plane.answers() for plane in planes]
         best_s = np.concatenate([each.quickest_s for each in answers])
         # Even a control frame waits for the data frames that are on the wire ahead of it.
-        overhead_s = float(np.quantile(np.minimum(best_s, self._frame_s + _JITTER_S), 0.1))
+        overhead_s = float(np.quantile(np.clip(best_s, 0, self._frame_s + _JITTER_S), 0.1))
         prompt_s = 2 * (self._frame_s + overhead_s) + _JITTER_S
         results = [infer(each, prompt_s) for each in answers]
         return FabricMap(
@@ -137,7 +135,7 @@ class Mapper:
             prober.send()
             # Uneven rounds cannot keep step with a flapping link.
             due_s = started_s + (number + 1 + random.uniform(-0.2, 0.2)) * self._round_s
-            if self.stop.wait(max(due_s - time.monotonic(), 0.2 * self._round_s)):
+            if self._stop.wait(max(due_s - time.monotonic(), 0.2 * self._round_s)):
                 return
             prober.collect(thorough=False)
             for plane in planes:
@@ -149,7 +147,7 @@ class Mapper:
             prober.collect()
             if not any(None in times_s for plane in planes for _, times_s in plane.rounds):
                 return
-            self.stop.wait(0.03 + 4 * self._frame_s)
+            self._stop.wait(0.03 + 4 * self._frame_s)
         prober.collect()
 
 

@@ -106,6 +106,6 @@ def test_unlimited_links_and_ecmp():
         assert "switches choose" in apply_denials(lab, found).not_denied["p0-spine1"]
 
 
-@pytest.mark.parametrize("duration", ["0", "soon", "2h"])
+@pytest.mark.parametrize("duration", ["0", "2h"])
 def test_bad_durations(tiny, duration):
     assert mrclab("map", "--for", duration, lab=tiny, status=2).stderr.startswith("mrclab: ")

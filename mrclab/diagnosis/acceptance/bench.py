@@ -38,7 +38,7 @@ class Bench:
     @contextmanager
     def running(self, workloads: Iterable[W]) -> Iterator[list[W]]:
         with ExitStack() as stack:
-            made = [stack.enter_context(workload) for workload in workloads]
+            made: list[W] = [stack.enter_context(workload) for workload in workloads]
             for workload in made:
                 self.driver.start(workload)
                 stack.callback(self.driver.remove, workload)

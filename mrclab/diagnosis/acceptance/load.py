@@ -13,6 +13,7 @@ from mrclab.model.units import format_time
 from mrclab.workloads.stream import Stream
 
 MEAN_WAIT, WORST_WAIT = 1.0, 3.0  # in queues, as round trips
+ANSWERED = 0.75  # of the probes; a full queue drops them
 BALANCE = 0.8  # a NIC's least busy plane against its busiest
 _WARM_UP_BEATS, _MEASURED_BEATS = 4, 10
 
@@ -38,7 +39,7 @@ def check_latency(bench: Bench, hosts: Sequence[str]) -> Check:
     for host in hosts:
         own = [wait_s for row in waits_s for loop, wait_s in zip(loops, row, strict=True) if loop.host == host]
         back = [wait_s for wait_s in own if wait_s is not None]
-        if len(back) < len(own) / 2:
+        if len(back) < ANSWERED * len(own):
             faults.append(Finding(host, "congested", f"only {len(back)} of its {len(own)} probes came back under load"))
         elif back and (statistics.fmean(back) > MEAN_WAIT * bench.beat_s or max(back) > WORST_WAIT * bench.beat_s):
             waits = f"{format_time(statistics.fmean(back))} on average and {format_time(max(back))} at worst"
@@ -63,7 +64,7 @@ def check_balance(bench: Bench, hosts: Sequence[str]) -> Check:
         before = bench.lab.port_counters()
         bench.run_for(_MEASURED_BEATS)
         after = bench.lab.port_counters()
-    shares = {}
+    shares: dict[str, float] = {}
     for host in hosts:
         sent = {port: after[port].tx_bytes - before[port].tx_bytes for port in (f"{host}:p{p}" for p in planes)}
         shares |= {port: count / max(1, *sent.values()) for port, count in sent.items()}

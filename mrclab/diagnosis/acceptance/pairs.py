@@ -1,6 +1,7 @@
 """Bandwidth between pairs of hosts, by verified writes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mrclab.diagnosis.acceptance.bench import ATTEMPTS, CORRUPT, Bench
 from mrclab.diagnosis.acceptance.capacity import Pair
@@ -25,7 +26,7 @@ def check_bandwidth(bench: Bench, pairs: Sequence[Pair], results: list[PairResul
         measured |= zip(together, _measure(bench, together), strict=True)
     for pair in [pair for pair, result in measured.items() if result.verdict == "fail" and result.error != _DAMAGED]:
         if doubts:  # the machine cannot keep up with even one pair, so trying the others would only take time
-            measured[pair] = PairResult(**vars(measured[pair]) | {"verdict": "inconclusive"})
+            measured[pair] = replace(measured[pair], verdict="inconclusive")
         else:
             measured[pair], doubts = _measure_alone(bench, pair)
     results += measured.values()
@@ -68,7 +69,7 @@ def _measure_alone(bench: Bench, pair: Pair) -> tuple[PairResult, list[str]]:
         (result,), doubts = bench.watched(lambda: _measure(bench, [pair], patience=2))
         if result.verdict == "pass" or not doubts or result.error == _DAMAGED:
             return result, []
-    return PairResult(**vars(result) | {"verdict": "inconclusive"}), doubts
+    return replace(result, verdict="inconclusive"), doubts
 
 
 def _measure(bench: Bench, pairs: list[Pair], patience: int = 1) -> list[PairResult]:

@@ -1,0 +1,107 @@
+"""`validate`, on a small fabric with rails, and its judgement on made-up results."""
+
+import json
+
+import pytest
+from support import mrclab, wait_for
+
+from mrclab import Lab
+from mrclab.diagnosis.acceptance.bench import Bench
+from mrclab.diagnosis.acceptance.cabling import discover
+from mrclab.diagnosis.acceptance.capacity import PAYLOAD_SHARE, Capacity
+from mrclab.diagnosis.acceptance.load import check_balance, check_latency
+from mrclab.diagnosis.acceptance.pairs import blame, check_bandwidth
+from mrclab.diagnosis.acceptance.results import Check, PairResult
+from mrclab.diagnosis.findings import Finding
+from mrclab.model.layout import Layout
+from mrclab.model.topology import Topology
+from mrclab.workloads.strain import Strain, StrainGauge
+
+RAILS = {"planes": 2, "leaves": 4, "spines": 3, "hosts_per_leaf": 1, "rails": 2, "rtt": "50ms"}
+
+
+def test_faults_are_named_and_left_out_and_the_rest_passes(tmp_path):
+    with Lab.up(RAILS, private=True) as lab:
+        lab.fault("miswire", "p0-leaf0:spine0", "p0-leaf2:spine1")
+        lab.fault("rate", "p0-leaf1:spine2", "5mbit")
+        lab.fault("slow", "h3", "2x")
+        lab.deny("p0-leaf1:spine2", drain=False)
+        run = mrclab("validate", "--json", "--html", tmp_path / "report.html", lab=lab, status=1)
+        assert lab.denied() == ["p0-leaf1:spine2"]
+    report = json.loads(run.stdout)
+    named = {fault["target"]: fault["kind"] for fault in report["faults"]}
+    expected = {"p0-leaf0:spine0": "miswired", "p0-leaf2:spine1": "miswired", "p0-leaf1:spine2": "slow"}
+    expected["h3"] = "straggler"
+    assert named.items() <= expected.items()
+    assert list(named.values()).count("miswired") == 2
+    if not report["warnings"]:  # on a machine that does not keep up, rates must blame nothing
+        host, rack, fabric = report["stages"]
+        assert (host["verdict"], rack["verdict"], fabric["verdict"]) == ("pass", "fail", "pass")
+        assert (named, set(rack["set_aside"]), fabric["hosts"]) == (expected, set(expected), ["h0", "h1", "h2"])
+        assert [check["targets"] for check in rack["checks"] if check["name"] == "stragglers"] == [["h3"]]
+    assert {link["link"]: link["leads_to"] for link in report["links"]}["p0-leaf0:spine0"] == "p0-spine1:leaf2"
+    page = (tmp_path / "report.html").read_text()
+    assert "swapped with p0-leaf2:spine1" in page and 'title="h0 to h1' in page
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("h0:p0", "h1:p0"), ("h0:p0", "h0:p1"), ("p0-leaf0:spine0", "p1-leaf1:spine1")]
+)
+def test_miswire_really_swaps_the_cables_and_heals(tiny, first, second):
+    def strays():
+        wait_for(lambda: len(discover(tiny)[0]) == len(tiny.layout.ports))  # a new cable takes a moment to come up
+        return {port: heard for port, heard in discover(tiny)[0].items() if heard is not port.peer}
+
+    one, other = tiny.layout.port(first), tiny.layout.port(second)
+    with tiny.fault("miswire", first, second):
+        assert strays() == {one: other.peer, other.peer: one, other: one.peer, one.peer: other}
+    assert strays() == {}
+
+
+def test_a_straggler_is_not_blamed_on_a_strained_machine(tiny, monkeypatch):
+    monkeypatch.setattr(StrainGauge, "between", lambda *_: Strain(reasons=["it ran late"]))
+    bench = Bench(tiny)
+    bench.beat_s = 0.03
+    tiny.fault("slow", "h0", "4x")
+    check = check_bandwidth(bench, [("h0", "h1")], [])
+    assert (check.verdict, check.faults) == ("inconclusive", [])
+    assert bench.confirmed(lambda: Check("", "", [Finding("h0", "straggler", "")])).verdict == "inconclusive"
+    assert bench.confirmed(lambda: Check("", "", [Finding("all", "corrupt", "")])).verdict == "fail"
+
+
+def test_the_checks_under_load_can_fail(tiny):
+    bench = Bench(tiny)
+    bench.beat_s = 0.06
+    tiny.fault("rate", "p1", "200kbit")
+    assert {fault.target for fault in check_balance(bench, tiny.hosts).faults} == {"h0:p1", "h1:p1"}
+    assert {fault.kind for fault in check_latency(bench, tiny.hosts).faults} == {"congested"}
+
+
+def test_blame_goes_to_the_host_that_is_slow_with_everyone():
+    def blamed(*slow):
+        pairs = [(a, b) for a in "abc" for b in "abc" if a != b]
+        results = [PairResult(a, b, 1, 2, "fail" if a + b in slow else "pass") for a, b in pairs]
+        return [
+            (each.target, each.detail.split()[1])
+            for each in blame([r for r in results if r.verdict == "fail"], results)
+        ]
+
+    assert blamed("ab", "ac") == [("a", "sends")]
+    assert blamed("ac", "bc") == [("c", "receives")]
+    assert blamed("ab") == [("a>b", "runs")]
+
+
+def test_expected_rates_follow_what_is_left():
+    layout = Layout(Topology(planes=2, spines=1))
+    link_bps, both = 10e6 * PAYLOAD_SHARE, [("h0", "h2"), ("h1", "h4")]
+    assert Capacity(layout).goodputs_bps(both) == dict.fromkeys(both, pytest.approx(link_bps))
+    assert Capacity(layout).rounds(both, 4) == [both[:1], both[1:]]
+    degraded = Capacity(layout, ["p0-spine0"])
+    assert degraded.goodputs_bps([("h0", "h1"), ("h2", "h4")]) == {("h0", "h1"): 2 * link_bps, ("h2", "h4"): link_bps}
+    assert Capacity(layout, ["p0-leaf0", "p1-leaf0"]).connected(["h0", "h1", "h2", "h4"]) == ["h2", "h4"]
+    assert Capacity(Layout(Topology(rails=2))).racks(f"h{n}" for n in range(8))[0] == ["h0", "h1", "h2", "h3"]
+
+
+@pytest.mark.parametrize("options", [("--until", "row"), ("--html", "/no/such/folder/report.html")])
+def test_bad_options_are_refused_before_anything_runs(tiny, options):
+    assert mrclab("validate", *options, lab=tiny, status=2).stdout == ""
