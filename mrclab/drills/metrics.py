@@ -10,7 +10,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from mrclab.diagnosis.findings import KINDS
+from mrclab.drills.mapping import found_loss, found_parts
 from mrclab.model.layout import Layout
 from mrclab.reports.results import WHOLE_FABRIC, EvChange, Event, FlowSeries, PortSeries, StepRecord, TrafficSeries
 
@@ -255,4 +258,7 @@ METRICS: dict[str, Metric] = {
     "queue_peak": Metric("share", queue_peak, "ports", needs_rate=True),
     "drops": _port_count("queue_drops", "link_drops", "transit_drops"),
     "corrupted_packets": _port_count("corrupted"),
+    "found_faults": Metric("count", found_parts, "ports"),
+    **{f"found_{kind}": Metric("count", partial(found_parts, kind=kind), "ports") for kind in KINDS},
+    "found_loss": Metric("share", found_loss, "ports"),
 }

@@ -31,8 +31,9 @@ class Stage:
         self._faults: dict[object, tuple[ActiveFault, Event]] = {}
         self._denials: dict[str, Event] = {}
         self._denied_before = lab.denied()
-        self._stop = threading.Event()
+        self.stopping = threading.Event()
         self._thread = threading.Thread(target=self._play, name="mrclab timeline", daemon=True)
+        self._spawned: list[threading.Thread] = []
         self._failure: Exception | None = None
 
     def start(self) -> float:
@@ -52,14 +53,28 @@ class Stage:
             raise self._failure
 
     def close(self) -> None:
-        self._stop.set()
+        self.stopping.set()
         if self._thread.is_alive():
             self._thread.join()
+        for thread in self._spawned:
+            thread.join()
         with ExitStack() as stack:  # one that fails must not keep the others in force
             for active, _ in self._faults.values():
                 stack.callback(active.heal)
             for name in self._denials.keys() - self._denied_before:
                 stack.callback(self.lab.allow, name)
+
+    def spawn(self, work: Callable[[], None]) -> None:
+        """For work that must not hold up later cues. It has to end once `stopping` is set."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self._failure = error
+
+        self._spawned.append(thread := threading.Thread(target=guarded, name="mrclab cue", daemon=True))
+        thread.start()
 
     def record(self, action: str, text: str, **facts: Any) -> Event:
         self.events.append(event := Event(time_s=self.now(), action=action, text=text, **facts))
@@ -97,7 +112,7 @@ class Stage:
         moment_s = 0.0
         try:
             for cue in self._cues:
-                if self._stop.wait(max(0, cue.time_s - self.now())):
+                if self.stopping.wait(max(0, cue.time_s - self.now())):
                     return
                 if cue.time_s > moment_s:
                     moment_s, self.late_s = cue.time_s, max(self.late_s, self.now() - cue.time_s)

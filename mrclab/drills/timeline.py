@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Annotated, ClassVar
 
+from mrclab.diagnosis.findings import DURATION_S, MAX_DURATION_S
+from mrclab.drills.mapping import start_mapping
 from mrclab.drills.scope import Entry, Scope, text, time_text, words
 from mrclab.drills.stage import Cue
 from mrclab.fabric.configs import denylist_entries
@@ -166,6 +168,24 @@ class Allow(Action):
         yield Cue(scope.moment(self.at, "at"), lambda stage: stage.allow(names))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Map(Action):
+    """Probes the fabric as `mrclab map` does. With `deny`, it keeps the NICs off what it finds."""
+
+    key = "map"
+    map: Annotated[str, fields.choice("report", "deny")]
+    for_: Annotated[str | None, time_text("how long to go on mapping; without it there is one map")] = None
+    every: Annotated[str, time_text("how long each map probes")] = f"{DURATION_S}s"
+
+    def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        start_s, length_s = scope.start(self.at, "at"), scope.length(self.every, "every")
+        if start_s + length_s >= scope.duration_s:
+            raise scope.error(f"a map takes {self.every}, so this one would end after the drill; start earlier", "at")
+        until_s = start_s + (0 if self.for_ is None else scope.length(self.for_, "for"))
+        length_s = min(length_s, MAX_DURATION_S)
+        yield Cue(start_s, lambda stage: start_mapping(stage, length_s, until_s, self.map == "deny"))
+
+
 def _target_names(scope: Scope, written: tuple[str, ...], key: str) -> list[str]:
     names = []
     for index, name in enumerate(written):
@@ -174,4 +194,4 @@ def _target_names(scope: Scope, written: tuple[str, ...], key: str) -> list[str]
     return names
 
 
-ACTIONS: dict[str, type[Action]] = {action.key: action for action in (Break, BreakAtRandom, Heal, Deny, Allow)}
+ACTIONS: dict[str, type[Action]] = {action.key: action for action in (Break, BreakAtRandom, Heal, Deny, Allow, Map)}
