@@ -24,6 +24,7 @@ from mrclab.cli import (
     plan,
     status,
     trace,
+    ui,
     validate,
     vm,
     write,
@@ -64,6 +65,7 @@ app.command()(capture.capture)
 app.command("map")(mapping.map_)
 app.command()(validate.validate)
 app.command()(decode.decode)
+app.command()(ui.ui)
 app.command()(plan.plan)
 app.command()(export.export)
 app.command()(mininet.mininet)

@@ -1,0 +1,55 @@
+"""`ui`: the live page."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from mrclab.cli import output
+from mrclab.cli.options import Json, Name
+
+
+def ui(
+    host: Annotated[str, typer.Option(metavar="ADDR", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8642,
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep a fixed token in this root-only file; made if missing.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Another name that browsers reach it by; repeatable.")
+    ] = None,
+    name: Name = None,
+    as_json: Json = False,
+) -> None:
+    """Serve a live page that shows the lab, starts traffic and breaks links; and Prometheus metrics."""
+    import asyncio
+
+    from mrclab.fabric.state import lab_name, require_root
+    from mrclab.web import access, server
+    from mrclab.web.control import Control, NoLab
+
+    control, host = Control(lab_name(name)), host.strip("[]")
+    require_root()
+    with server.listen(host, port) as listener:
+        token = access.new_token() if token_file is None else access.token_from_file(token_file)
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}/"
+        if token_file is None or sys.stdout.isatty():  # a lasting token stays out of logs
+            url += f"#token={quote(token, safe='')}"
+
+        def announce() -> None:
+            if not access.is_loopback(host):
+                output.warn("other machines can reach this port, and the token crosses the network unencrypted")
+            try:
+                control.attached()
+            except NoLab as error:
+                output.warn(f"{error}. The page will show it then.")
+            if as_json:
+                output.print_json({"name": control.name, "url": url})
+            else:
+                print(f"Open {url}" + (f"\nThe token is in {token_file}." if token_file else "") + "\nCtrl-C stops.")
+            sys.stdout.flush()
+
+        asyncio.run(server.serve(listener, control, access.Gate(token, host, allow_host or ()), announce))

@@ -1,0 +1,106 @@
+"""The traffic that the page starts. Each job has a thread, and runs until it is stopped or fails."""
+
+import itertools
+import threading
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from mrclab.lab import Lab
+from mrclab.model.errors import BadInput, LabError, suggest
+from mrclab.workloads.driver import Driver, Workload
+from mrclab.workloads.incast import Incast
+from mrclab.workloads.stream import Stream
+
+KINDS = ("write", "incast", "allreduce")
+MAX_JOBS = 8
+MAX_HOSTS = 8  # in an incast or an all-reduce
+_ALLREDUCE_RTTS = 24  # how much each step reduces, in round trips at line rate
+_UNSHAPED_ALLREDUCE_BYTES = 32 << 20
+_TURN_S = 0.1
+
+
+class Job:
+    def __init__(self, lab: Lab, kind: str, source: str, destination: str) -> None:
+        self.kind = kind
+        self.error: str | None = None
+        self._stop = threading.Event()
+        with ExitStack() as stack:
+            self.title, self._workloads = _make(lab, kind, source, destination, stack)
+            self._thread = threading.Thread(target=self._run, args=(lab, stack.pop_all()), daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "title": self.title,
+            "error": self.error,
+            "verified_bytes": sum(workload.verified_bytes for workload in self._workloads),
+            "corrupt_bytes": sum(workload.corrupt_bytes for workload in self._workloads),
+        }
+
+    def _run(self, lab: Lab, resources: ExitStack) -> None:
+        driver = Driver(lab)
+        try:
+            with resources:
+                for workload in self._workloads:
+                    driver.start(workload)
+                while not self._stop.is_set() and self.error is None:
+                    driver.run(time.monotonic() + _TURN_S)
+                    self.error = next((workload.error for workload in self._workloads if workload.error), None)
+        except LabError as error:
+            self.error = str(error)
+
+
+class Jobs:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._lock = threading.Lock()
+        self._ids = itertools.count(1)
+        self._jobs: dict[int, Job] = {}
+
+    def start(self, kind: str, source: str, destination: str) -> int:
+        with self._lock:
+            if len(self._jobs) >= MAX_JOBS:
+                raise BadInput(f"the page runs {MAX_JOBS} jobs at most; stop one first")
+            job = Job(self._lab, kind, source, destination)
+            self._jobs[number := next(self._ids)] = job
+        return number
+
+    def stop(self, number: int | None = None) -> None:
+        """One job, or all of them. One that is already gone is no error: two pages may be open."""
+        with self._lock:
+            stopped = [self._jobs.pop(each) for each in list(self._jobs) if number in (None, each)]
+        for job in stopped:
+            job.stop()
+
+    def as_json(self) -> list[dict[str, Any]]:
+        return [{"id": number, **job.as_json()} for number, job in self._jobs.copy().items()]
+
+
+def _make(lab: Lab, kind: str, source: str, destination: str, stack: ExitStack) -> tuple[str, list[Workload]]:
+    if kind == "write":
+        source, destination = lab.layout.host(source).name, lab.layout.host(destination).name
+        return f"write {source} → {destination}", [stack.enter_context(Stream(lab, source, destination))]
+    if kind == "incast":
+        destination = lab.layout.host(destination).name
+        senders = _spread([host for host in lab.hosts if host != destination], MAX_HOSTS - 1)
+        incast = stack.enter_context(Incast(lab, senders, destination))
+        return f"incast {len(senders)}:1 → {destination}", [*incast.streams]
+    if kind == "allreduce":
+        from mrclab.workloads.collective import Collective  # numpy is slow to import
+
+        topology, hosts = lab.topology, _spread(lab.hosts, MAX_HOSTS)
+        size = round((topology.line_rate_bps or 0) / 8 * topology.round_trip_s * _ALLREDUCE_RTTS / 4096) * 4096
+        collective = Collective(lab, kind, hosts, size or _UNSHAPED_ALLREDUCE_BYTES)
+        return f"all-reduce of {len(hosts)} hosts", [stack.enter_context(collective)]
+    raise BadInput(f"unknown traffic '{kind}'; {suggest(kind, KINDS)}")
+
+
+def _spread(hosts: list[str], most: int) -> list[str]:
+    count = min(len(hosts), most)
+    return [hosts[index * len(hosts) // count] for index in range(count)]

@@ -1,0 +1,130 @@
+"""Turns successive readings into what the page shows: rates, health, and which links the NICs avoid."""
+
+import threading
+import time
+from collections import Counter, deque
+from itertools import pairwise
+from typing import Any
+
+from mrclab.lab import Lab
+from mrclab.model.layout import Link
+from mrclab.web.readings import EV_STATES, Reading, ev_state, take_reading
+
+FRESH_S = 0.15  # pages that ask within this time share a reading
+RATE_WINDOW_S = 1.0
+HEALTH_WINDOW_S = 1.5  # longer, because only the odd probe still tries a dead link
+_KEPT = 16
+
+
+def describe_fabric(lab: Lab) -> dict[str, Any]:
+    """What does not change while a lab is up."""
+    topology = lab.topology
+    return {
+        "id": lab.fabric.id,
+        "name": lab.name,
+        "dataplane": lab.dataplane,
+        "routing": topology.routing,
+        "link_rate_bps": topology.link_rate_bps,
+        "line_rate_bps": topology.line_rate_bps,
+        "rtt_s": topology.round_trip_s,
+        "slow_motion": topology.slow_motion,
+        "hosts": [{"name": host.name, "leaf": lab.layout.seat(host).leaf} for host in lab.layout.hosts],
+        "planes": [
+            {"leaves": [node.name for node in leaves], "spines": [node.name for node in spines]}
+            for leaves, spines in zip(lab.layout.leaves, lab.layout.spines, strict=True)
+        ],
+        "links": [
+            {"name": link.name, "plane": link.plane, "lower": link.lower.node.name, "upper": link.upper.node.name}
+            for link in lab.layout.links
+        ],
+    }
+
+
+class Monitor:
+    """Reads the lab only when it is asked, so a server that nobody watches costs nothing."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._lock = threading.Lock()
+        self._readings: deque[Reading] = deque(maxlen=_KEPT)
+        self._link_between = {
+            (port.node.name, port.peer.node.name): link.name for link in lab.layout.links for port in link.ports
+        }
+
+    def reading(self) -> Reading:
+        return self._recent()[-1]
+
+    def view(self, pair: tuple[str, str] | None = None) -> dict[str, Any]:
+        """`links` is in the order of `describe_fabric`. With a pair, `paths` has its EVs."""
+        readings = self._recent()
+        now, for_rates, for_health = readings[-1], _ago(readings, RATE_WINDOW_S), _ago(readings, HEALTH_WINDOW_S)
+        seconds = now.time_s - for_rates.time_s or 1
+        used, avoided = self._choices(now)
+        links = [
+            self._link(link, now, for_rates, for_health, seconds)
+            | {"in_use": link.name in used, "avoided": link.name in avoided}
+            for link in self._lab.layout.links
+        ]
+        states = Counter(ev_state(path) for paths in now.paths.values() for path in paths)
+        swallowing = {
+            port.node.name
+            for port in self._lab.layout.ports
+            if now.ports[port.id].transit_drops > for_health.ports[port.id].transit_drops
+        }
+        paths = [] if pair is None else now.paths.get(pair) or self._lab.paths(*pair)
+        return {
+            "time_s": now.time_s,
+            "links": links,
+            "dropping_switches": sorted(swallowing),
+            "dead_nics": [host for host in self._lab.hosts if host not in now.nics],
+            "goodput_bps": sum(_goodput_bps(for_rates.nics.get(host, nic), nic) for host, nic in now.nics.items()),
+            "pairs": len(now.pairs),
+            "receivers": len({destination for _, destination in now.pairs}),
+            "ev_states": {state: states[state] for state in EV_STATES},
+            "paths": [path | {"state": ev_state(path)} for path in paths],
+        }
+
+    def _recent(self) -> list[Reading]:
+        with self._lock:
+            if not self._readings or time.monotonic() - self._readings[-1].time_s > FRESH_S:
+                self._readings.append(take_reading(self._lab))
+            return list(self._readings)
+
+    def _link(self, link: Link, now: Reading, recent: Reading, older: Reading, seconds: float) -> dict[str, Any]:
+        def rise(since: Reading, *counters: str) -> list[int]:
+            ends = [(now.ports[port.id], since.ports[port.id]) for port in link.ports]
+            return [sum(getattr(new, name) - getattr(old, name) for name in counters) for new, old in ends]
+
+        health = "ok"
+        if not now.carriers[link.name]:
+            health = "down"
+        elif any(rise(older, "link_drops", "corrupted")):
+            health = "lossy"
+        elif any(rise(recent, "marks", "trims", "queue_drops")):
+            health = "congested"
+        up_bps, down_bps = (round(sent * 8 / seconds) for sent in rise(recent, "tx_bytes"))
+        # A host's queue is the NIC's own pacing, and says nothing about the network.
+        queued = max(now.ports[port.id].queue_bytes for port in link.ports if port.node.kind != "host")
+        queue = round(queued / (self._lab.topology.queue_bytes or 1), 2)
+        return {"up_bps": up_bps, "down_bps": down_bps, "queue": queue, "health": health}
+
+    def _choices(self, now: Reading) -> tuple[set[str], set[str]]:
+        """The links that running writes use, and those that they have EVs over but have stopped using."""
+        shunned, used = set(), set()
+        for path in (path for paths in now.paths.values() for path in paths):
+            links = {self._link_between[ends] for ends in pairwise(path["route"]) if ends in self._link_between}
+            if (state := ev_state(path)) in ("GOOD", "SKIP"):
+                used |= links
+            elif state != "SPARE":
+                shunned |= links
+        return used, shunned - used
+
+
+def _goodput_bps(before: dict[str, Any], after: dict[str, Any]) -> float:
+    """By the NIC's own clock, since a busy one answers late."""
+    return float(after["placed_bytes"] - before["placed_bytes"]) * 8 / float(after["time_s"] - before["time_s"] or 1)
+
+
+def _ago(readings: list[Reading], seconds: float) -> Reading:
+    """The newest reading that is at least that old, or else the oldest."""
+    return next((each for each in reversed(readings) if readings[-1].time_s - each.time_s >= seconds), readings[0])

@@ -1,0 +1,168 @@
+"""The HTTP side: the checks on every request, the routes, and the loop. Whatever touches the lab runs in a thread."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from mrclab.model.errors import BadInput, LabError
+from mrclab.teaching.trace import trace
+from mrclab.web.access import Gate
+from mrclab.web.control import Attached, Control, NoLab
+from mrclab.web.metrics import exposition
+from mrclab.web.monitor import describe_fabric
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+_MAX_BODY_BYTES = 4096
+
+
+class Fields:
+    """A request's arguments."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def text(self, key: str) -> str:
+        if (value := self.optional(key, str)) is None:
+            raise BadInput(f"'{key}' is missing")
+        return str(value)
+
+    def optional(self, key: str, kind: type[str] | type[int] = str) -> Any:
+        value = self._values.get(key)
+        if value is not None and type(value) is not kind:
+            raise BadInput(f"'{key}' must be {'a string' if kind is str else 'a whole number'}")
+        return value
+
+
+Action = Callable[[Attached, Fields], object]
+
+
+def _trace(attached: Attached, fields: Fields) -> object:
+    path = fields.optional("plane", int), fields.optional("spine", int)
+    return trace(attached.lab, fields.text("source"), fields.text("destination"), *path).as_json()
+
+
+def _start(attached: Attached, fields: Fields) -> object:
+    hosts = (fields.optional(key) or "" for key in ("source", "destination"))
+    return {"id": attached.jobs.start(fields.text("kind"), *hosts)}
+
+
+_QUERIES: dict[str, Action] = {
+    "fabric": lambda attached, _: describe_fabric(attached.lab),
+    "state": lambda attached, fields: attached.state(fields.optional("source"), fields.optional("destination")),
+}
+_COMMANDS: dict[str, Action] = {
+    "fault": lambda attached, f: attached.fault(f.text("kind"), f.text("target"), f.optional("value")),
+    "heal": lambda attached, f: {"healed": [each.as_json() for each in attached.lab.heal(f.optional("target"))]},
+    "start": _start,
+    "stop": lambda attached, f: attached.jobs.stop(f.optional("id", int)),
+    "trace": _trace,
+}
+
+
+def make_app(control: Control, gate: Gate) -> web.Application:
+    pages = {f"/{path.name}": path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+    pages["/"] = pages["/index.html"]
+    app = web.Application(middlewares=[_guard(gate, set(pages))], client_max_size=_MAX_BODY_BYTES)
+
+    async def page(request: web.Request) -> web.Response:
+        path = pages[request.path]
+        return web.Response(body=path.read_bytes(), content_type=_TYPES[path.suffix], charset="utf-8")
+
+    async def metrics(request: web.Request) -> web.Response:
+        def scrape() -> bytes:
+            try:
+                return exposition(control.attached())
+            except NoLab:
+                return exposition(None)
+
+        return web.Response(body=await asyncio.to_thread(scrape), headers={"Content-Type": "text/plain; version=0.0.4"})
+
+    app.add_routes([web.get(url, page) for url in pages] + [web.get("/metrics", metrics)])
+    app.add_routes(web.get(f"/api/{name}", _handler(control, action)) for name, action in _QUERIES.items())
+    app.add_routes(web.post(f"/api/{name}", _handler(control, action)) for name, action in _COMMANDS.items())
+    return app
+
+
+def _handler(control: Control, action: Action) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            values = await request.json() if request.method == "POST" else request.query
+        except (ValueError, LookupError, RecursionError):
+            values = None
+        if not isinstance(values, Mapping):
+            raise BadInput("the body must be a JSON object")
+        result = await asyncio.to_thread(lambda: action(control.attached(), Fields(values)))
+        return web.json_response({} if result is None else result)
+
+    return handle
+
+
+def _guard(gate: Gate, public: set[str]) -> Middleware:
+    """The static files hold nothing about the lab, and a browser must load them before it can send the token."""
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = request.headers.get("Host", "")
+        response: web.StreamResponse
+        if not gate.knows_host(host):
+            response = _refusal(403, "this server does not go by that name; see --allow-host")
+        elif not gate.is_own_origin(request.headers.get("Origin"), host):
+            response = _refusal(403, "requests from other sites are refused")
+        elif request.path not in public and not gate.accepts(request.headers.get("Authorization", "")):
+            response = _refusal(401, "the token is missing or wrong")
+            response.headers["WWW-Authenticate"] = "Bearer"
+        else:
+            try:
+                response = await handler(request)
+            except LabError as error:
+                status = 503 if isinstance(error, NoLab) else 400 if isinstance(error, BadInput) else 409
+                response = _refusal(status, str(error))
+        response.headers.update(_HEADERS)
+        return response
+
+    return guard
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server(socket.getaddrinfo(host, port, family)[0][4], family=family)
+    except (OSError, UnicodeError) as error:
+        errno = getattr(error, "errno", None) or 0
+        cause = os.strerror(errno) if errno > 0 else "no such address"
+        raise BadInput(f"cannot listen on {host}, port {port}: {cause}; choose another --host or --port") from None
+
+
+async def serve(listener: socket.socket, control: Control, gate: Gate, on_ready: Callable[[], None]) -> None:
+    """Until a signal comes. Then it stops the page's traffic and heals the page's faults."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    runner = web.AppRunner(make_app(control, gate), access_log=None, shutdown_timeout=5)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        on_ready()
+        await stop.wait()
+    finally:
+        await runner.cleanup()
+        control.close()

@@ -1,0 +1,92 @@
+"""A running `mrclab ui`, and a browser for it."""
+
+import http.client
+import json
+import shutil
+import subprocess
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from selenium import webdriver
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from support import MRCLAB
+
+
+class Server:
+    def __init__(self, process, url):
+        self.process, self.url = process, url
+        self.port = urlsplit(url).port
+        self.token = url.partition("#token=")[2]
+
+    def request(self, path, body=None, **headers):
+        """The status and the body. A header given as None is left out."""
+        headers = {"Authorization": f"Bearer {self.token}"} | headers
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        connection.request("GET" if body is None else "POST", path, data, {k: v for k, v in headers.items() if v})
+        with connection.getresponse() as response:
+            text = response.read().decode()
+        connection.close()
+        return response.status, json.loads(text) if "json" in response.headers["Content-Type"] else text
+
+    def api(self, name, body=None):
+        status, answer = self.request(f"/api/{name}", body)
+        assert status == 200, answer
+        return answer
+
+
+@contextmanager
+def serving(name, *arguments):
+    command = [*MRCLAB, "ui", "--name", name, "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("Open "), process.stderr.read()
+            yield Server(process, line.split()[1])
+        finally:
+            process.terminate()
+            errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 0 and "Traceback" not in errors, errors
+
+
+def chromium(width=1440, height=1000):
+    """The system's browser and driver: given both, selenium downloads nothing."""
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("headless=new", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "disable-background-networking"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # offline
+    options.add_argument(f"--window-size={width},{height}")
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+
+
+def click_on_map(browser, name):
+    """As a user does where links cross: move the pointer along the thing until it lights up, then click."""
+    x, y = browser.execute_script(
+        """const item = document.querySelector(`[data-name="${arguments[0]}"]`);
+        item.scrollIntoView({block: "nearest"});
+        const wire = item.querySelector(".wire"), box = item.getBoundingClientRect();
+        if (!wire) return [box.x + box.width / 2, box.y + box.height / 2];
+        for (let share = 0.8; share > 0; share -= 0.02) {
+          const at = wire.getPointAtLength(share * wire.getTotalLength()).matrixTransform(wire.getScreenCTM());
+          const [clientX, clientY] = [Math.round(at.x), Math.round(at.y)];
+          item.ownerSVGElement.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY}));
+          if (item.matches(".near")) return [clientX, clientY];
+        }""",
+        name,
+    )
+    actions = ActionBuilder(browser, duration=0)
+    actions.pointer_action.move_to_location(round(x), round(y)).click()
+    actions.perform()
+
+
+def find(browser, selector):
+    return browser.find_element("css selector", selector)
+
+
+def texts(browser, selector):
+    """In one step, since the page redraws five times a second."""
+    return browser.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)", selector
+    )

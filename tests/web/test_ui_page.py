@@ -1,0 +1,107 @@
+from itertools import pairwise
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+from support import wait_for
+
+from mrclab import Lab
+from web.serving import chromium, click_on_map, find, serving, texts
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def wide():
+    with Lab.up("wide", {"link_rate": "2mbit", "rtt": "200ms"}, private=True) as lab, serving(lab.name) as server:
+        yield lab, server
+
+
+@pytest.fixture
+def lab(browser, wide):
+    """The page is open on this lab, and must log no error."""
+    lab, server = wide
+    browser.get("about:blank")
+    browser.get_log("browser")
+    browser.get(server.url)
+    wait_for(lambda: texts(browser, "#paths button"))
+    yield lab
+    assert not browser.get_log("browser")
+    server.api("stop", {})
+    for fault in lab.faults():
+        lab.heal(fault.target)
+
+
+def faults(lab):
+    return [str(fault) for fault in lab.faults()]
+
+
+def test_a_clicked_link_breaks_is_avoided_and_heals(browser, lab):
+    link = "[data-name='p1-leaf0:spine7']"
+    find(browser, "[data-start=write]").click()
+    wait_for(lambda: texts(browser, "[data-name='h0:p1'][data-look=loaded]"))
+    Select(find(browser, "#fault")).select_by_value("blackhole")
+    click_on_map(browser, "p1-leaf0:spine7")
+    assert wait_for(lambda: faults(lab)) == ["blackhole p1-leaf0:spine7"]
+    # In words and signs, not only in colour.
+    wait_for(lambda: texts(browser, f"{link}[aria-label$=avoided]") == ["✕"])
+    wait_for(lambda: texts(browser, "#faults span") == ["✕ blackhole p1-leaf0:spine7: avoided"])
+    wait_for(lambda: texts(browser, "#paths [data-plane='1'][data-spine='7']") == ["✕"])
+    wait_for(lambda: texts(browser, "#ev-counts [data-state=ASSUMED_BAD]") == ["1 assumed bad"])
+    click_on_map(browser, "p1-leaf0:spine7")
+    wait_for(lambda: texts(browser, f"{link}[data-avoided=false]") == [""] and not faults(lab))
+    find(browser, "#jobs button").click()
+    wait_for(lambda: not texts(browser, "#jobs li"))
+
+
+def test_a_clicked_path_shows_its_address_shifting(browser, lab):
+    cell = "#paths [data-plane='2'][data-spine='17']"
+    find(browser, cell).click()
+    wait_for(lambda: texts(browser, "#verdict") == ["Delivered to h3."])
+    assert texts(browser, "#hops mark") == ["2100", "2411", "2101", "2801"]
+    assert texts(browser, "#hops code")[1] == "fcbb:bb00:2411:2101:2801::"
+    assert len(texts(browser, ".link.traced")) == 4
+    lab.fault("blackhole", "p2-spine17")
+    find(browser, cell).click()
+    wait_for(lambda: texts(browser, "#verdict")[0].startswith("Lost at p2-spine17"))
+
+
+def test_the_keyboard_is_enough(browser, lab):
+    def press(*keys):
+        ActionChains(browser).send_keys(*keys).perform()
+
+    browser.execute_script("document.getElementById('heal').focus()")
+    press(Keys.TAB, Keys.TAB, Keys.ARROW_RIGHT, Keys.ENTER)
+    assert wait_for(lambda: faults(lab)) == ["down p1-spine1"]
+    wait_for(lambda: texts(browser, "#detail") == ["p1-spine1, fault: down"])
+    press(Keys.SPACE)
+    wait_for(lambda: not faults(lab))
+    press(Keys.ARROW_DOWN, Keys.HOME, Keys.ENTER)
+    assert wait_for(lambda: faults(lab)) == ["down p1-leaf0:spine0"]
+
+
+def test_wide_stays_readable(browser, lab):
+    spines = browser.execute_script(
+        "return [...document.querySelectorAll('.spine text')].map((label) => label.getBoundingClientRect().toJSON())"
+    )
+    assert len(spines) == 256 == len(texts(browser, "#paths button"))
+    assert all(box["height"] >= 10 for box in spines)
+    assert all(left["right"] < right["left"] for left, right in pairwise(spines[:32]))
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_without_the_token_the_page_asks_for_it(browser, wide):
+    server = wide[1]
+    browser.get(server.url)
+    wait_for(lambda: texts(browser, ".plane"))
+    assert server.token not in browser.current_url
+    browser.execute_script("localStorage.clear()")
+    browser.refresh()
+    wait_for(find(browser, "#token").is_displayed)
+    assert not texts(browser, ".plane")
+    find(browser, "#token").send_keys(server.token, Keys.ENTER)
+    wait_for(lambda: texts(browser, ".plane"))
