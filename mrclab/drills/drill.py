@@ -111,12 +111,7 @@ def load_drill(
     if scope.duration_s > MAX_DURATION_S:
         raise scope.error(f"a drill runs for {MAX_DURATION_S / 3600:g} hours at most", "duration")
     planned = _traffic(scope, traffic or {})
-    cues = [
-        cue
-        for entry in _entries(scope, "timeline")
-        for cue in _tagged(entry, ACTIONS, "timeline").plan(entry, _rng(entry))
-        if cue.time_s <= scope.duration_s
-    ]
+    cues = _timeline(scope)
     expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
     stated = {each.metric for each in expectations if each.metric == "failures" or each.at_most == 0}
     stated -= {each.metric for each in expectations if each.metric == "corrupt_bytes" and each.selection.of}
@@ -174,6 +169,22 @@ def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, Planned
     if not planned and not scope.document.data.get("expect"):
         raise scope.error("this drill would check nothing; give it traffic, like [{write: [h0, h1]}]", "traffic")
     return planned
+
+
+def _timeline(scope: Scope) -> list[Cue]:
+    entries = _entries(scope, "timeline")
+    cues = [(each, cue) for each in entries for cue in _tagged(each, ACTIONS, "timeline").plan(each, _rng(each))]
+    cues.sort(key=lambda pair: pair[1].time_s)
+    undoable: set[tuple[str, str]] = set()
+    for entry, cue in cues:
+        if cue.undone_by is not None:
+            undoable.add(cue.undone_by)
+        if cue.undoes is not None and cue.undoes not in undoable and cue.undoes[1] != "all":
+            action, target = cue.undoes
+            earlier = sorted(name for each, name in undoable if each == action)
+            hint = suggest(target, earlier) if earlier else "check the order of the times"
+            raise entry.error(f"there is nothing to {action} on {target} by then; {hint}", action)
+    return [cue for _, cue in cues if cue.time_s <= scope.duration_s]
 
 
 def _rng(scope: Scope) -> Random:

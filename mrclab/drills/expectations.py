@@ -74,7 +74,7 @@ class Question:
             unit=self.unit,
             measured=value,
             subject=subject,
-            shown="nothing to measure" if value is None else UNITS[self.unit].show(value, layout.topology),
+            shown="nothing" if value is None else UNITS[self.unit].show(value, layout.topology),
         )
 
     def check(self, layout: Layout, series: Series, events: list[Event]) -> Check:

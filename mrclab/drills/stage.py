@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,9 @@ class Cue:
     time_s: float
     act: Callable[["Stage"], None]
     fault: Fault | None = None  # that it injects, so that the kernel can be asked beforehand whether it is able to
+    # An action and its target, so that a heal with no fault before it is found when the file is read.
+    undone_by: tuple[str, str] | None = None
+    undoes: tuple[str, str] | None = None
 
 
 class Stage:
@@ -92,9 +95,9 @@ class Stage:
             del self._faults[token]
             event.end_s = self.record("heal", f"heal {active.fault}", kind=event.kind, target=event.target).time_s
 
-    def heal(self, targets: Collection[str]) -> None:
+    def heal(self, target: str) -> None:
         for token, (active, _) in list(self._faults.items()):
-            if "all" in targets or self.lab.layout.target(active.fault.target).name in targets:
+            if target in ("all", self.lab.layout.target(active.fault.target).name):
                 self.lift(token)
 
     def deny(self, target: str) -> None:
@@ -102,8 +105,8 @@ class Stage:
             self._denials[target] = self.record("deny", f"deny {target}", target=target)
             self.lab.deny(target, drain=False)
 
-    def allow(self, targets: Collection[str]) -> None:
-        for name in [name for name in self._denials if "all" in targets or name in targets]:
+    def allow(self, target: str) -> None:
+        for name in [name for name in self._denials if target in ("all", name)]:
             if name not in self._denied_before:
                 self.lab.allow(name)
             self._denials.pop(name).end_s = self.record("allow", f"allow {name}", target=name).time_s

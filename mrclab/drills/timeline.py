@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import methodcaller
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -54,9 +55,11 @@ class _Repeated(Action):
         return [(start_s, None if length_s is None else start_s + length_s) for start_s in starts]
 
 
-def _fault_cues(fault: faults.Fault, start_s: float, end_s: float | None) -> Iterator[Cue]:
+def _fault_cues(scope: Scope, fault: faults.Fault, start_s: float, end_s: float | None) -> Iterator[Cue]:
     token = object()
-    yield Cue(start_s, lambda stage: stage.inject(fault, token), fault)
+    yield Cue(
+        start_s, lambda stage: stage.inject(fault, token), fault, ("heal", scope.layout.target(fault.target).name)
+    )
     if fault.kind == "reboot" and (end_s is None or start_s + fault.amounts[0] < end_s):
         end_s = start_s + fault.amounts[0]
     if end_s is not None:
@@ -82,7 +85,7 @@ class Break(_Repeated):
                 scope.layout.target(name)
             with scope.blaming("value"):
                 fault = faults.make_fault(scope.layout, self.fault, name, self.value, self.one_way, scope.slowdown)
-            yield from _fault_cues(fault, *span)
+            yield from _fault_cues(scope, fault, *span)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +109,7 @@ class BreakAtRandom(_Repeated):
             decks[chosen] = decks[chosen] or rng.sample(groups[chosen], len(groups[chosen]))
             with scope.blaming("random"):
                 fault = self._fault(scope, rng.choice(self.random), decks[chosen].pop())
-            yield from _fault_cues(fault, *span)
+            yield from _fault_cues(scope, fault, *span)
 
     def _group(self, scope: Scope, index: int) -> list[str]:
         word = self.among[index].lower()
@@ -131,8 +134,8 @@ class Heal(Action):
     heal: Annotated[tuple[str, ...], words("the targets of earlier faults, or all")]
 
     def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
-        names = _target_names(scope, self.heal, "heal")
-        yield Cue(scope.moment(self.at, "at"), lambda stage: stage.heal(names))
+        for name in _target_names(scope, self.heal, "heal"):
+            yield Cue(scope.moment(self.at, "at"), methodcaller("heal", name), undoes=("heal", name))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,16 +147,12 @@ class Deny(_Repeated):
 
     def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
         names = _target_names(scope, self.deny, "deny")
-        for index, span in enumerate(self.spans(scope, len(names))):
+        for index, (start_s, end_s) in enumerate(self.spans(scope, len(names))):
             with scope.blaming("deny", index):
                 denylist_entries(scope.layout, names[index])
-            yield from self._cues(names[index], *span)
-
-    @staticmethod
-    def _cues(name: str, start_s: float, end_s: float | None) -> Iterator[Cue]:
-        yield Cue(start_s, lambda stage: stage.deny(name))
-        if end_s is not None:
-            yield Cue(end_s, lambda stage: stage.allow([name]))
+            yield Cue(start_s, methodcaller("deny", names[index]), undone_by=("allow", names[index]))
+            if end_s is not None:
+                yield Cue(end_s, methodcaller("allow", names[index]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,8 +163,8 @@ class Allow(Action):
     allow: Annotated[tuple[str, ...], words("what was denied, or all")]
 
     def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
-        names = _target_names(scope, self.allow, "allow")
-        yield Cue(scope.moment(self.at, "at"), lambda stage: stage.allow(names))
+        for name in _target_names(scope, self.allow, "allow"):
+            yield Cue(scope.moment(self.at, "at"), methodcaller("allow", name), undoes=("allow", name))
 
 
 @dataclass(frozen=True, kw_only=True)
