@@ -22,7 +22,7 @@ from mrclab.reports.results import WHOLE_FABRIC, DrillResult, EvChange, Event, F
 MAX_POINTS = 300
 MAX_LINES = 10
 MAX_EV_ROWS = 24
-MAX_NUMBERED_EVENTS = 24
+MAX_NUMBERED_EVENTS = 16
 _BIN_RTTS = 2
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b5b95", "#7f7f7f", "#b5a300", "#000")
 _STATE_COLOURS = {"GOOD": "#cfe8d5", "SKIP": "#f0b429", "ASSUMED_BAD": "#b3261e", "DENIED": "#4a5fc1"}
