@@ -92,6 +92,8 @@ class Collective(Workload):
         window_bytes = min(max(MIN_WINDOW_BYTES, round(WINDOW_BDPS * bdp)), MAX_WINDOW_BYTES)
         self._pattern = make_pattern(kind, len(self.hosts), size, qps, window_bytes)
         self.kind, self.size = kind, self._pattern.elements * ELEMENT_BYTES
+        slices_under_way = self._pattern.window * len(self._pattern.peers(0))
+        self.backlog_bytes = slices_under_way * self._pattern.slice_elements * ELEMENT_BYTES
         self.iterations, self.compute_s = iterations, compute_s
         self.steps: list[Step] = []
         self.started_s = self.step_started_s = 0.0

@@ -37,6 +37,7 @@ class Workload(ABC):
         self.error: str | None = None
         self.verified_bytes = 0
         self.corrupt_bytes = 0
+        self.backlog_bytes = 0  # what each sender keeps posted, and its NIC can go on with while this process is late
         self.wake_s = math.inf  # on the monotonic clock: when `on_timer` is due
 
     def __enter__(self) -> Self:
@@ -65,8 +66,10 @@ class Workload(ABC):
 
     def flow_counters(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         """For each flow, the counters of its sending QP and of its receiving one."""
-        by_host = {host: nic.qp_counters() for host, nic in self.nics.items()}
-        return [(by_host[f.source][f.near.qpn], by_host[f.destination][f.far.qpn]) for f in self.flows]
+        for nic in self.nics.values():  # all at once: a busy worker takes a while to get round to each
+            nic.ask("qp_counters")
+        by_host = {host: nic.answer() for host, nic in self.nics.items()}
+        return [(by_host[f.source][str(f.near.qpn)], by_host[f.destination][str(f.far.qpn)]) for f in self.flows]
 
     def check(self, expected: bytes, received: memoryview) -> None:
         if len(expected) == len(received) and expected.startswith(received):  # far quicker than == on a view
@@ -95,7 +98,8 @@ class Driver:
     def __init__(self, lab: Lab) -> None:
         self.workloads: list[Workload] = []
         self.stalled_s = 0.0  # time by which this process, not the fabric, kept completions waiting
-        self._patience_s = lab.topology.round_trip_s / 2
+        self._rtt_s = lab.topology.round_trip_s
+        self._bytes_per_s = (lab.topology.line_rate_bps or math.inf) / 8
         self._accounted_s = 0.0
         self._selector = selectors.PollSelector()
 
@@ -133,7 +137,7 @@ class Driver:
 
     def _dispatch(self, workload: Workload, nic: Nic) -> None:
         while completions := nic.poll():
-            self._account(completions[0].time_s)
+            self._account(completions[0].time_s, workload.backlog_bytes)
             for completion in completions:
                 if workload.done:
                     return
@@ -144,8 +148,10 @@ class Driver:
             if not nic.has_completions:
                 return
 
-    def _account(self, due_s: float) -> None:
+    def _account(self, due_s: float, backlog_bytes: int = 0) -> None:
+        """Of a backlog, two round trips' worth may be in flight. Lateness counts from when half the rest is gone."""
         now = time.monotonic()
-        if (late_s := now - max(due_s + self._patience_s, self._accounted_s)) > 0:
+        patience_s = max(self._rtt_s, backlog_bytes / self._bytes_per_s - 2 * self._rtt_s) / 2
+        if (late_s := now - max(due_s + patience_s, self._accounted_s)) > 0:
             self.stalled_s += late_s
             self._accounted_s = now

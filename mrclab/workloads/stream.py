@@ -43,6 +43,7 @@ class Stream(Workload):
         self._awaited: dict[int, int] = {}  # by message: how many of its two completions are to come
         rng = random.Random(seed)
         ring_bytes = SLOTS * MESSAGE_BYTES if size is None else min(size, SLOTS * MESSAGE_BYTES)
+        self.backlog_bytes = ring_bytes
         try:
             for _ in range(qps):
                 self.connect(sender, receiver, seed=None if seed is None else rng.getrandbits(32), **options)
