@@ -1,5 +1,6 @@
 """What the entries of a drill file share: their field types, and the fabric and clock that they are checked against."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from mrclab.model.layout import Layout
 from mrclab.model.units import format_time, parse_time
 
 Window = tuple[float, float]
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # for a terminal, or in XML
 _ROUNDING = 1 + 1e-9
 
 
@@ -29,7 +31,7 @@ def text(description: str) -> Parsed:
     def parse(value: str) -> str:
         if not value:
             raise BadInput(f"is empty; give {description}")
-        return "".join(c for c in " ".join(value.split()) if c.isprintable())
+        return _UNSAFE.sub("", " ".join(value.split()))
 
     return Parsed(parse, description, ("string", "number"))
 

@@ -27,7 +27,8 @@ class Strain:
     @property
     def slowdown(self) -> int:
         """By how much more to slow the lab so that it should fit."""
-        achieved = 1 - min(0.9, max(self.agent_lag, self.shaper_lag, self.application_lag))
+        # An application that is always late still gets work done, so its lag counts for half.
+        achieved = 1 - min(0.9, max(self.agent_lag, self.shaper_lag, self.application_lag / 2))
         return max(2, math.ceil(self.worker_load / _COMFORTABLE_LOAD / achieved)) if self.reasons else 1
 
 
