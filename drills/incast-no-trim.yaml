@@ -2,7 +2,8 @@ version: 1
 claim: Without trimming the same incast still arrives intact, but it recovers later and blames paths that are healthy.
 topology: incast
 set: {trimming: false}
-duration: 15s
+duration: 25s
+end_early: true
 traffic:
   - {name: incast, incast: [h4, h5, h6, h8, h9, h12, h13], to: h0, size: 8MiB}
 expect:
