@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from typing import Annotated, NoReturn
 
 import typer
@@ -35,6 +36,8 @@ def _become(name: str | None, node: str, command: list[str]) -> NoReturn:
     lab = Lab(name)
     lab.fabric.namespaces.move_in(lab.layout.node(node).name, lab.fabric.store.hosts_file)
     os.environ["MRCLAB_NAME"] = lab.name
+    if sys.prefix != sys.base_prefix:  # so that `python` there has scapy and mrclab, as under lab.py
+        os.environ["PATH"] = os.pathsep.join(dict.fromkeys([os.path.dirname(sys.executable), *os.get_exec_path()]))
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the program would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
