@@ -7,7 +7,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-DATA_FOLDERS = ("topologies", "drills", "templates")
+DATA_FOLDERS = ("topologies", "drills", "templates", "docs/lessons")
 BPF_SOURCE = "switch_agent/port.bpf.c"
 BPF_OBJECT = "switch_agent/port.bpf.o"
 

@@ -18,6 +18,7 @@ from mrclab.cli import (
     drill,
     export,
     faults,
+    learn,
     lifecycle,
     mapping,
     mininet,
@@ -66,6 +67,7 @@ app.command()(capture.capture)
 app.command("map")(mapping.map_)
 app.command()(validate.validate)
 app.command()(decode.decode)
+app.add_typer(learn.app, name="learn")
 app.command()(ui.ui)
 app.command()(plan.plan)
 app.command()(export.export)
