@@ -38,7 +38,10 @@ class Bench:
     @contextmanager
     def running(self, workloads: Iterable[W]) -> Iterator[list[W]]:
         with ExitStack() as stack:
-            made: list[W] = [stack.enter_context(workload) for workload in workloads]
+            made = []
+            for workload in workloads:
+                stack.callback(workload.close)
+                made.append(workload)
             for workload in made:
                 self.driver.start(workload)
                 stack.callback(self.driver.remove, workload)
@@ -62,7 +65,7 @@ class Bench:
     def confirmed(self, measure: Callable[[], Check]) -> Check:
         """A check fails only if it falls short again, in a run in which the machine kept up.
 
-        A busy machine cannot make a figure better than it is, so a pass stands whatever the strain.
+        A busy machine only makes figures worse, so a pass stands whatever the strain.
         """
         for attempt in range(ATTEMPTS):
             check, doubts = self.watched(measure)

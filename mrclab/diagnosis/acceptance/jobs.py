@@ -39,10 +39,13 @@ def check_collective(bench: Bench, hosts: Sequence[str]) -> Check:
     # The mean time of a write, against what the host's paths allow, since some may have been left out.
     paces = {host: step.write_s[host] / ideal_s[host] for host in hosts}
     lags = {host: pace / statistics.median_low(paces.values()) for host, pace in paces.items()}
+    # Hosts that compete for too few uplinks share them unevenly, through no fault of their own.
+    together_bps, alone = bench.capacity.goodputs_bps(ring(hosts)), bench.capacity.goodputs_bps
+    crowding = {pair[0]: alone([pair])[pair] / rate_bps for pair, rate_bps in together_bps.items()}
     faults = [
         Finding(host, "straggler", f"in a collective its writes take {lag:.1f} times as long as the others'")
         for host, lag in lags.items()
-        if lag > STRAGGLER
+        if lag > STRAGGLER * crowding[host]
     ]
     if not faults and step.seconds > TOO_LONG * max(ideal_s.values()):
         faults.append(_late("a collective", step.seconds, max(ideal_s.values())))

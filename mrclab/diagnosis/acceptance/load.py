@@ -12,7 +12,7 @@ from mrclab.diagnosis.prober import Prober
 from mrclab.model.units import format_time
 from mrclab.workloads.stream import Stream
 
-MEAN_WAIT, WORST_WAIT = 1.0, 3.0  # in queues, as round trips
+MEAN_WAIT, WORST_WAIT = 1.5, 3.0  # in queues, as round trips
 ANSWERED = 0.75  # of the probes; a full queue drops them
 BALANCE = 0.8  # a NIC's least busy plane against its busiest
 _WARM_UP_BEATS, _MEASURED_BEATS = 4, 10
