@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mrclab.diagnosis.acceptance.stages import validate
+    from mrclab.diagnosis.survey import map_fabric
     from mrclab.lab import ActiveFault, Completion, Lab, MemoryRegion, Nic, QueuePair
     from mrclab.model.errors import BadInput, LabError, Unsupported
     from mrclab.workloads.bursts import Bursts
@@ -36,11 +38,15 @@ __all__ = [
     "Stream",
     "Unsupported",
     "WriteResult",
+    "map_fabric",
     "time_collective",
+    "validate",
     "write",
 ]
 
 _HOMES = {
+    "mrclab.diagnosis.acceptance.stages": ("validate",),
+    "mrclab.diagnosis.survey": ("map_fabric",),
     "mrclab.lab": ("ActiveFault", "Completion", "Lab", "MemoryRegion", "Nic", "QueuePair"),
     "mrclab.model.errors": ("BadInput", "LabError", "Unsupported"),
     "mrclab.workloads.bursts": ("Bursts",),

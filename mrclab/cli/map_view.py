@@ -104,7 +104,7 @@ class WatchView:
             text.append(*_GLYPHS[states.get(name, "well")])
 
         for plane, (leaves, spines) in enumerate(zip(layout.leaves, layout.spines, strict=True)):
-            text.append(f"  p{plane}  ")
+            text.append(f"  p{plane}  ", _GLYPHS[states[f"p{plane}"]][1] if f"p{plane}" in states else None)
             for leaf in leaves:
                 for place, port in enumerate(leaf.ports.values()):
                     if place == layout.topology.hosts_per_leaf:

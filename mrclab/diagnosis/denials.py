@@ -8,7 +8,7 @@ from mrclab.diagnosis.findings import KINDS, FabricMap
 from mrclab.fabric.configs import denylist_entries
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput
-from mrclab.model.layout import Layout
+from mrclab.model.layout import Layout, Node
 
 
 @dataclass
@@ -46,17 +46,22 @@ def _objection(layout: Layout, target: str, denied: list[str], dead: list[str]) 
     except BadInput as error:
         return str(error)
     unusable = [*denied, *(other for other in dead if other != target)]
-    if stranded := cut_off(layout, [*unusable, target]) - cut_off(layout, unusable):
-        return "{} and {} would have no path left".format(*min(stranded))
+    # A dead part carries nothing anyway. Shunning most of a fabric for lesser faults would be worse than they are.
+    for planes, left in (
+        (1, "no path"),
+        (1 if target in dead else layout.topology.planes / 2, "under half their planes"),
+    ):
+        if stranded := cut_off(layout, [*unusable, target], planes) - cut_off(layout, unusable, planes):
+            return "{} and {} would have {} left".format(*min(stranded), left)
     return None
 
 
-def cut_off(layout: Layout, targets: Iterable[str]) -> set[tuple[str, str]]:
-    """The pairs of hosts that have no path without these links, switches and planes."""
+def cut_off(layout: Layout, targets: Iterable[str], planes: float = 1) -> set[tuple[str, str]]:
+    """The pairs of hosts that have paths in fewer than `planes` planes without these links, switches and planes."""
     gone = {link for target in targets for link in layout.target(target).links}
-    reach: dict[str, set[str]] = {host.name: set() for host in layout.hosts}  # the switches at which it can turn
+    reach: dict[str, set[Node]] = {host.name: set() for host in layout.hosts}  # the switches at which it can turn
     for host in layout.hosts:
         for leaf in (port.peer.node for port in host.ports.values() if port.link not in gone):
             spines = (p.peer.node for p in leaf.ports.values() if p.peer.node.kind == "spine" and p.link not in gone)
-            reach[host.name] |= {leaf.name, *(spine.name for spine in spines)}
-    return {(one, other) for one, other in combinations(reach, 2) if reach[one].isdisjoint(reach[other])}
+            reach[host.name] |= {leaf, *spines}
+    return {(a, b) for a, b in combinations(reach, 2) if len({switch.plane for switch in reach[a] & reach[b]}) < planes}

@@ -131,7 +131,8 @@ def _unobserved(answers: Answers, observed: Mask, findings: list[Finding]) -> di
         if not probed[column]:
             reasons[target] = "the NIC that would probe it is not running"
         elif hiding := [name for name, loops in across.items() if (loops & plane.crosses[:, column]).any()]:
-            reasons[target] = f"behind {', '.join(hiding)}"
+            wholly = [name for name in hiding if across[name][plane.crosses[:, column]].all()]
+            reasons[target] = f"behind {', '.join(wholly or hiding)}"
         else:
             reasons[target] = "its rate could not be measured" if observed[column] else "too few probes crossed it"
     return reasons

@@ -33,7 +33,7 @@ class Loop:
 
 @dataclass(frozen=True)
 class Suspect:
-    """A link, one direction of an uplink, or a switch."""
+    """A link, one direction of an uplink, a switch, or the whole plane."""
 
     target: str
     one_way_from: str | None = None
@@ -61,6 +61,8 @@ class PlaneLoops:
         self.suspects = [Suspect(link.name) for link in links]
         self.suspects += [Suspect(switch.name) for switch in (*layout.leaves[plane], *layout.spines[plane])]
         self.suspects += [Suspect(link.name, port.node.name) for link in uplinks for port in link.ports]
+        # With fewer leaves, naming them all says as much.
+        self.suspects += [Suspect(f"p{plane}")] if layout.topology.leaves > 2 else []
         self.whole = np.array([suspect.one_way_from is None for suspect in self.suspects])
         columns = {suspect: column for column, suspect in enumerate(self.suspects)}
         self.crossings = np.zeros((len(self.loops), len(self.suspects)), np.int8)
@@ -69,6 +71,7 @@ class PlaneLoops:
                 for part in (Suspect(port.link.name), Suspect(port.link.name, port.node.name), Suspect(port.node.name)):
                     if part in columns:
                         self.crossings[row, columns[part]] += 1
+        self.crossings[:, [suspect.target == f"p{plane}" for suspect in self.suspects]] = 1
         self.crosses = self.crossings > 0
 
     def crossed_by(self, loops: Mask) -> Mask:

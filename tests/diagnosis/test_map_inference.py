@@ -99,6 +99,12 @@ def test_a_leaf_is_told_from_all_of_its_host_links():
     assert named(simulate(["rate h0:p0 5mbit", "rate h1:p0 5mbit"])) == {"h0:p0": "slow", "h1:p0": "slow"}
 
 
+def test_a_whole_plane_is_named_as_one():
+    assert named(simulate(["loss p0 10%"], repeats=2)) == {"p0": "lossy"}
+    assert named(simulate(["down p0"])) == {"p0": "dead"}
+    assert named(simulate(["rate p0 5mbit"])) == {"p0": "slow"}
+
+
 def test_what_lies_behind_a_dead_leaf_is_unobserved():
     found = simulate(["down p0-leaf0", "loss h0:p0 20%"])
     assert named(found) == {"p0-leaf0": "dead"}

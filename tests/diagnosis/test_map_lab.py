@@ -83,6 +83,11 @@ def test_deny_leaves_every_pair_a_path(tiny):
     assert tiny.denied() == ["h1:p1"]
 
 
+def test_deny_leaves_half_the_planes(default):
+    apply_denials(default, FabricMap([Finding(f"p{plane}", "lossy", "", loss=plane / 10) for plane in range(8)]))
+    assert default.denied() == ["p7", "p6", "p5", "p4"]
+
+
 def test_watch_denies_and_lifts(tiny):
     tiny.fault("loss", "p1-leaf0:spine1", "30%")
     command = [*MRCLAB, "--name", tiny.name, "map", "--watch", "--deny"]

@@ -69,7 +69,8 @@ class _Run:
 
     def rack(self) -> Iterator[Check]:
         """Spines are checked here too, since with rails a rack's own traffic crosses them."""
-        yield from self._parts("leaf", [switch.name for switch in self._layout.switches])
+        planes = [f"p{plane}" for plane in range(self._lab.topology.planes)]
+        yield from self._parts("leaf", [*(switch.name for switch in self._layout.switches), *planes])
         self._leave_out_parts()
         racks = [rack for rack in self.bench.capacity.racks(self.hosts) if len(rack) > 1]
         yield check_bandwidth(self.bench, self._pairs(racks, lambda pair: True), self.result.pairs)
@@ -98,9 +99,9 @@ class _Run:
         if self._denied:
             self._lab.fabric.set_denied_by_map(lambda own, _: [name for name in own if name not in self._denied])
 
-    def _parts(self, lower_kind: str, switches: list[str]) -> Iterator[Check]:
+    def _parts(self, lower_kind: str, others: list[str]) -> Iterator[Check]:
         links = [link for link in self._layout.links if link.lower.node.kind == lower_kind]
-        targets = [*(link.name for link in links), *switches]
+        targets = [*(link.name for link in links), *others]
         yield self._links.cabling(links)
         yield self._links.probes(targets)
         yield self._links.rates(targets)
