@@ -10,7 +10,7 @@ from nic_agent.device import Device
 from nic_agent.ev import State
 from nic_agent.mrc import MrcConnection
 from nic_agent.nic import Nic
-from nic_agent.qp import WorkQueues
+from nic_agent.qp import QpCounters, WorkQueues
 
 _WORST_FIRST = [State.DENIED, State.ASSUMED_BAD, State.SKIP, State.GOOD]
 _PATH_COUNTERS = ("packets", "losses", "marks", "trims", "retirements")
@@ -28,8 +28,8 @@ def device_counters(device: Device) -> dict[str, Any]:
 
 
 def qp_counters(nic: Nic, work: WorkQueues) -> dict[str, Any]:
-    report: dict[str, Any] = {**asdict(work.counters), "error": work.error}
-    report |= {"plane_packets": [], "paths_used": min(1, work.counters.packets), "retirements": 0}
+    report: dict[str, Any] = {name: getattr(work.counters, name) for name in QpCounters.__slots__}  # asdict is slow
+    report |= {"error": work.error, "plane_packets": [], "paths_used": min(1, work.counters.packets), "retirements": 0}
     if (connection := nic.connection(work.qpn)) is not None:
         report |= {"plane_packets": connection.plane_packets(), "entropy": connection.entropy()}
     if isinstance(connection, MrcConnection):

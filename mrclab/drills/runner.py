@@ -27,6 +27,7 @@ from nic_agent.worker import NICENESS
 
 MAX_SAMPLES = 2000
 SHORTEST_INTERVAL_S = 0.05
+SAMPLED_QPS_PER_S = 1000  # or reading their counters would hold up the traffic
 TOLERATED_LATE_SAMPLES = 4  # by how much the timeline may lag
 
 Progress = Callable[[float, Series, list[Event]], None]  # the drill's clock, and what has been recorded so far
@@ -80,8 +81,9 @@ def _ahead_of_other_work() -> Iterator[None]:
 def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack) -> Recording:
     selections = [each for question in (*drill.expectations, *drill.reports) for each in question.selections]
     windows = {each.window for each in selections}
-    interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S, drill.duration_s / MAX_SAMPLES)
     traffic = [RunningTraffic(lab, planned, stack) for planned in drill.traffic]
+    interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S, drill.duration_s / MAX_SAMPLES)
+    interval_s = max(interval_s, max((each.qps for each in traffic), default=0) / SAMPLED_QPS_PER_S)
     waiting = list(traffic)
     edges = {0.0, drill.duration_s, *(edge for window in windows for edge in window)}
     moments = sorted(edges | {edge for each in drill.traffic for edge in (each.start_s, each.end_s)})

@@ -57,6 +57,10 @@ class RunningTraffic:
             driver.start(workload)
 
     @property
+    def qps(self) -> int:
+        return sum(len(workload.flows) for workload in self._workloads)
+
+    @property
     def done(self) -> bool:
         return all(workload.done for workload in self._workloads)
 
