@@ -22,7 +22,7 @@ MAX_SEEDS = 100
 ATTEMPTS = 3  # of a run that the machine did not keep up with
 _PLANE = re.compile(r"\bp[0-9]\b", re.IGNORECASE)
 _MRC_ONLY = ("pin", "evs", "congestion_control", "via")
-_FAULT_ACTIONS = ("fault", "random", "heal")
+_FAULT_ACTIONS = {"fault", "random", "heal"}
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,8 @@ def _adapt(data: Mapping[str, Any], design: Design, base: Topology, loss: float,
     adapted["traffic"] = [_traffic(entry, design) for entry in data["traffic"]]
     timeline = list(data.get("timeline") or [])
     if design.routing != "srv6":
-        if len(kept := [entry for entry in timeline if _can_do(entry, design)]) < len(timeline):
-            notes.append(f"{design.label} runs without the timeline's steps that need source routes, such as deny.")
+        if len(kept := [entry for entry in timeline if entry.keys() & _FAULT_ACTIONS]) < len(timeline):
+            notes.append(f"{design.label} runs without the timeline's deny, allow and map, which need source routes.")
         timeline = kept
     if design.transport == "roce" and base.planes > 1:
         timeline = [_scale_rate(_one_plane(entry), base.planes) for entry in timeline]
@@ -134,12 +134,6 @@ def _traffic(entry: Mapping[str, Any], design: Design) -> dict[str, Any]:
     if "tcp" in entry:
         return kept
     return kept | {"transport": design.transport} | ({"qps": design.qps} if design.qps else {})
-
-
-def _can_do(entry: Mapping[str, Any], design: Design) -> bool:
-    if design.transport == "mrc":
-        return "spine" not in str(entry.get("deny", "")).lower()
-    return any(action in entry for action in _FAULT_ACTIONS)
 
 
 def _one_plane(value: Any, key: str = "") -> Any:

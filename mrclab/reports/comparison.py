@@ -1,7 +1,7 @@
 """The results of one drill on several designs, and their table.
 
 There are two clocks. MRC and RoCE run in slow motion, so their times are given in round trips and at real scale.
-BGP's timers run in real time, so a design with BGP gets plain seconds, and a block of the table to itself.
+BGP's and TCP's timers run in real time, so a run with either gets plain seconds, and a block of the table to itself.
 """
 
 import bisect
@@ -30,7 +30,8 @@ class Run:
 
     @property
     def clock(self) -> str:
-        return "real_time" if self.design.routing == "bgp" else "slow_motion"
+        has_tcp = any(traffic.transport == "tcp" for traffic in self.result.series.traffic)
+        return "real_time" if self.design.routing == "bgp" or has_tcp else "slow_motion"
 
     @property
     def verdict(self) -> Verdict:
