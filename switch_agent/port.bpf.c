@@ -34,6 +34,7 @@ enum { IS_HOST = 1, FACES_HOST = 2, TRIMS = 4, MARKS = 8, LIMITED = 16 };
 enum { DSCP_TRIMMABLE = 26, DSCP_RESENT = 34, DSCP_TRIMMED = 44, DSCP_TRIMMED_LAST_HOP = 46, DSCP_CONTROL = 48 };
 enum { TCP = 6, UDP = 17, IN_IPV6 = 41, SRH = 43 };
 enum { ETHERNET = 14, IPV6 = 40, STUB_BYTES = 128, ROCE_PORT = 4791, PACKET_OTHERHOST = 3 };
+enum { RESERVED_PART = 18 }; // 2 packets of the default 36
 enum { CONTROL_CLASS = 0x10010, DATA_CLASS = 0x10020 };
 
 struct config {
@@ -133,7 +134,10 @@ SECTION("tc") int mrclab_egress(struct __sk_buff *skb)
 			depth = count->backlogged_at = 0;
 			count->stale_at = now + port->stall_ns;
 		}
-		if (depth && port->flags & LIMITED && depth + skb->len > port->limit) {
+		// The last places are kept for resends. A stub's resend comes back in step with the burst that cost it
+		// its place, and could otherwise be trimmed dozens of times while its sender's window runs out.
+		u32 limit = port->limit - (dscp == DSCP_TRIMMABLE ? port->limit / RESERVED_PART : 0);
+		if (depth && port->flags & LIMITED && depth + skb->len > limit) {
 			if (port->flags & TRIMS && (dscp == DSCP_TRIMMABLE || dscp == DSCP_RESENT)) {
 				ADD(count->trims, 1);
 				return trim(skb, &ip, port->flags & FACES_HOST ? DSCP_TRIMMED_LAST_HOP : DSCP_TRIMMED);

@@ -1,6 +1,7 @@
 """YAML files that users write: read however they were saved, and checked with errors that give the line."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ T = TypeVar("T")
 # Word processors and chat programs put these in place of what was typed.
 _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 _CURLY_QUOTES = ("“”", "‘’")
+_CODE_FENCE = re.compile(r"^```\w*(?=\s*$)", re.MULTILINE)  # pasted along with an example
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -88,6 +90,7 @@ def read_document(path: Path) -> Document:
 
 def parse_document(text: str, source: str) -> Document:
     text = text.translate(_TYPOGRAPHY).rstrip("\x1a")
+    text = _CODE_FENCE.sub("", text)
     document = Document(source, None)
     try:
         _check_depth(text, source)

@@ -55,6 +55,7 @@ def test_a_link_has_one_name_from_either_end():
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
+        f"```yaml\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(": ", ":\xa0"),
         "---\nplanes: '2'\nlink_rate: 20 Mb/s\nrtt: 2.5 s\ntrimming: No\n---\n",
