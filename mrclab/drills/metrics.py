@@ -9,7 +9,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from mrclab.diagnosis.findings import KINDS
@@ -100,7 +100,11 @@ def _whole(amount: float) -> int:
 
 def goodput(view: View) -> float | None:
     receivers = len({flow.destination for flow in view.flows})
-    return _ratio(view.total("placed_bytes") * 8 / (view.end_s - view.start_s), receivers)
+    finished_s = max((each.end_s if each.finished else math.inf for each in view.traffic), default=math.inf)
+    length_s = max(0.0, min(view.end_s, finished_s) - view.start_s)
+    # The last sample is taken after the finish, and holds nothing that came later.
+    counted = view if view.end_s < finished_s else replace(view, end_s=math.inf)
+    return _ratio(counted.total("placed_bytes") * 8, length_s * receivers)
 
 
 def fairness(view: View) -> float | None:

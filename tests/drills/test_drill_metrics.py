@@ -59,6 +59,13 @@ def test_goodput_is_interpolated_and_is_for_each_receiver():
     assert measured("goodput", flow(placed_bytes=placed), flow("h1", "h6", placed_bytes=placed)) == 1000 * 8
 
 
+def test_goodput_leaves_out_the_time_after_a_write_has_finished():
+    short = flow(placed_bytes=[0, 1000, 1500, 1500, 1500])
+    assert measured("goodput", short, end_s=1.5, finished=True) == 1000 * 8
+    assert measured("goodput", short, end_s=1.5, finished=True, during=["2s", "3s"]) is None
+    assert measured("goodput", short, end_s=1.5, errors=["failed"]) == 1500 * 8 / 4
+
+
 def test_fairness_is_among_senders_however_many_qps_they_have():
     steady = [0, 1, 2, 3, 4]
     assert measured("fairness", flow(placed_bytes=steady), flow("h1")) == 0.5
