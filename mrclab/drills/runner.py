@@ -99,12 +99,12 @@ def _record(drill: Drill, lab: Lab, progress: Progress | None, stack: ExitStack)
     origin_s = stage.start()
     now_s = 0.0
     while True:
-        ports.sample(origin_s)
         for each in traffic:
             if each.running and (each.done or each.planned.end_s <= now_s):
                 each.stop(driver)
             elif each.running:
                 each.sample()
+        ports.sample(origin_s)  # last, because a drill that ends early ends at this sample
         for each in [each for each in waiting if each.planned.start_s <= now_s]:
             waiting.remove(each)
             each.start(driver, origin_s)

@@ -94,6 +94,14 @@ def test_a_failed_check_gives_expected_measured_and_the_window(tmp_path):
     assert run.returncode == (4 if "inconclusive" in run.stdout else 1)
 
 
+def test_a_drill_that_ends_early_counts_its_last_bytes(tiny):
+    traffic = [{"write": ["h0", "h1"], "size": "300KiB"}]
+    report = [{"metric": "verified_bytes"}]
+    result = run_drill({"duration": "60s", "end_early": True, "traffic": traffic, "report": report}, tiny)
+    assert result.series.traffic[0].time_s[-1] <= result.duration_s < 60
+    assert result.measurements[0].measured == 300 << 10
+
+
 def test_a_running_lab_keeps_its_own_faults_and_none_of_the_drills(tiny):
     timeline = [{"at": "0s", "fault": "down", "target": "p0-spine0"}, {"at": "0s", "deny": ["p0-spine1", "p1-spine0"]}]
     own = tiny.fault("loss", "p0-spine0", "1%").fault
