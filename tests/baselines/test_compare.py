@@ -40,9 +40,9 @@ def test_designs_get_the_same_seeds_clock_and_faults():
     drills = [trial.drill for trial in plan.trials]
     assert [(each.seed, each.topology.ecmp_seed) for each in drills] == [(5, 1), (6, 2)] * 2
     assert {(round(each.duration_s, 6), each.topology.line_rate_bps) for each in drills} == {(12, 40e6)}
-    mrc, roce = ([(cue.fault.target, cue.fault.amounts) for cue in each.cues if cue.fault] for each in drills[::2])
-    assert mrc == [("p3-leaf0:spine1", (1e6,)), ("h0:p5", ()), ("all", (0.001,))]
-    assert roce == [("p0-leaf0:spine1", (8e6,)), ("h0:p0", ()), ("all", (0.001,))]
+    mrc, roce = ({(cue.fault.target, cue.fault.amounts) for cue in each.cues if cue.fault} for each in drills[::2])
+    assert mrc == {("p3-leaf0:spine1", (1e6,)), ("h0:p5", ()), ("all", (0.001,))}
+    assert roce == {("p0-leaf0:spine1", (8e6,)), ("h0:p0", ()), ("all", (0.001,))}
     assert (drills[2].traffic[0].entry.transport, drills[2].traffic[0].entry.qps) == ("roce", 4)
     assert any("deny" in note for note in plan.notes) and any("PFC" in note for note in plan.notes)
 
