@@ -73,6 +73,8 @@ app.command()(plan.plan)
 app.command()(export.export)
 app.command()(mininet.mininet)
 app.command(context_settings=PASS_THROUGH)(vm.vm)
+for command in app.registered_commands:  # or the list of commands would cut these lines short
+    command.short_help = (command.callback.__doc__ or "").partition("\n")[0]
 
 
 def _show_version(wanted: bool) -> None:

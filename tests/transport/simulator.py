@@ -58,7 +58,7 @@ class Port:
         else:
             if not self.from_host:
                 depth = self.queued_bytes / (fabric.bdp_bytes * self.speed)
-                if depth >= fabric.queue_bdps:
+                if depth >= fabric.queue_bdps * (17 / 18 if dscp == wire.DSCP_TRIMMABLE else 1):  # kept for resends
                     self._overflow(frame, traffic_class, route, hop)
                     return
                 markable = depth > 0.2 and traffic_class & 3 and not self.last_hop
