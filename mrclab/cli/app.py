@@ -113,6 +113,12 @@ def main() -> None:
     try:
         app(prog_name="mrclab")
     except LabError as error:
-        message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
-        print(f"mrclab: {message}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _exit_with(error)
+    except OSError as error:  # the machine has run out of something: disk, memory, descriptors
+        _exit_with(LabError(": ".join(map(str, filter(None, (error.filename, error.strerror or error))))))
+
+
+def _exit_with(error: LabError) -> None:
+    message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
+    print(f"mrclab: {message}", file=sys.stderr)
+    sys.exit(error.exit_status)
