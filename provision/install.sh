@@ -14,7 +14,8 @@ PACKAGES="ca-certificates frr iperf3 iproute2 iputils-ping kmod libbpf1 mininet 
 topology=${MRCLAB_TOPOLOGY:-default}
 port=${MRCLAB_PORT:-8642}
 listen=${MRCLAB_LISTEN:-127.0.0.1}
-changed=
+# Outlasts a run that fails half-way, so that the next one still restarts the services.
+RESTART_DUE=/run/mrclab-restart-due
 unset MRCLAB_NAME MRCLAB_VENV
 export DEBIAN_FRONTEND=noninteractive PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
@@ -94,11 +95,9 @@ install_code() {
     rsync "$@" "$CHECKOUT/" "$scratch/code"
     grep -rlIZ "$(printf '\r')" "$scratch/code" | xargs -0r sed -i 's/\r$//'
     copied=$(rsync "$@" --checksum --delete --perms --chmod=D755,F644 --itemize-changes "$scratch/code/" "$PREFIX")
+    [ -z "$copied" ] || touch "$RESTART_DUE"
     (cd / && MRCLAB_EXTRAS=mininet python3 "$PREFIX/lab.py" --version)
-    if [ "$copied" ]; then
-        changed=yes
-        (cd "$PREFIX" && .venv/bin/python -m compileall -q mrclab nic_agent switch_agent)
-    fi
+    (cd "$PREFIX" && .venv/bin/python -m compileall -q mrclab nic_agent switch_agent)
 }
 
 # put MODE FILE: makes the file hold the input.
@@ -106,7 +105,7 @@ put() {
     cat >"$scratch/new"
     cmp -s "$scratch/new" "$2" && return
     install -D -m "$1" "$scratch/new" "$2"
-    changed=yes
+    touch "$RESTART_DUE"
 }
 
 install_files() {
@@ -175,13 +174,14 @@ END
 }
 
 start_services() {
-    if [ "$changed" ] || ! mrclab status >/dev/null 2>&1; then
+    if [ -e "$RESTART_DUE" ] || ! mrclab status >/dev/null 2>&1; then
         echo "Starting the fabric"
         systemctl daemon-reload
         if ! systemctl restart mrclab.service mrclab-ui.service; then
             journalctl --unit mrclab.service --lines 10 --no-pager >&2
             fail 1 "the fabric did not come up, as shown above"
         fi
+        rm -f "$RESTART_DUE"
     fi
     systemctl start mrclab-ui.service
 }
