@@ -123,7 +123,9 @@ class Mapper:
             # A machine that falls behind does fewer rounds, down to what it takes to observe every link.
             overtime = max(number, (time.monotonic() - started_s) / self._round_s + 0.3) - self._rounds
             if overtime >= 0 and number >= _LEAST_SHARE * self._rounds:
-                unfinished = measuring and (overtime < _EXTRA_ROUNDS / 3 or number < self._rounds)
+                # Trains over a lossy part may never give a rate, and are not waited for.
+                timing = any(not each.troubled for each in measuring)
+                unfinished = timing and (overtime < _EXTRA_ROUNDS / 3 or number < self._rounds)
                 if not unfinished and (overtime >= _EXTRA_ROUNDS or not any(each.fell_silent() for each in planes)):
                     return
             troubled = sum(plane.troubled for plane in planes)
