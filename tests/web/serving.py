@@ -57,6 +57,7 @@ def chromium(width=1440, height=1000):
         options.add_argument(f"--{flag}")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # offline
     options.add_argument(f"--window-size={width},{height}")
+    options.add_argument("--hide-scrollbars")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 

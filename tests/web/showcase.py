@@ -23,8 +23,8 @@ window.elapsed = new Promise((resolve) => addEventListener("click", (click) => {
 
 
 @contextmanager
-def page_with_a_write(topology, name=None):
-    with Lab.up(topology, name=name, private=True) as lab, serving(lab.name) as server, chromium() as browser:
+def page_with_a_write(topology, settings=None, name=None):
+    with Lab.up(topology, settings, name=name, private=True) as lab, serving(lab.name) as server, chromium() as browser:
         dark = {"name": "prefers-color-scheme", "value": "dark"}
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [dark]})
         browser.get(server.url)
@@ -46,12 +46,12 @@ def time_to_avoid(topology="default"):
                 click_on_map(browser, link)
                 seconds.append(browser.execute_script("return window.elapsed") / 1000)
                 lab.heal(link)
-                wait_for(lambda: not texts(browser, ".link[data-avoided=true], .link.broken"))
+                wait_for(lambda: not texts(browser, "#planes :is([data-avoided=true], .broken)"))
             print(f"{kind}: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s, of {len(seconds)}")
 
 
 def take_picture(file):
-    with page_with_a_write("default", "demo") as (_, browser):
+    with page_with_a_write("default", {"link_rate": "4mbit"}, "tour") as (_, browser):
         browser.set_window_size(
             1440, browser.execute_script("return document.body.scrollHeight + outerHeight - innerHeight")
         )
