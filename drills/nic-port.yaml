@@ -2,7 +2,7 @@ version: 1
 claim: A NIC port that fails for good costs a write an eighth of its rate, and the job goes on.
 published: Each NIC port that went down cost an eighth of the bandwidth. A QP failed only when all of a NIC's ports were gone.
 compare: [mrc, roce-16qp]
-duration: 16s      # longer than RoCE's retries
+duration: 16s
 traffic:
   - {name: job, write: [h0, h7]}
 timeline:
