@@ -12,6 +12,8 @@ DEAD_STRIKES = 3
 STRIKE_SPACING_RTTS = 3
 PROBES_TO_RETURN = (6, 12, 32)  # after a first failure, a relapse, and any further relapse
 RELAPSE_RTTS = 32
+SPREAD_RTTS = 4  # congestion on two of a plane's EVs within this long is the plane's, not one path's
+FULL_PLANE_RTTS = 16
 EVENTS_KEPT = 20_000
 
 
@@ -38,6 +40,8 @@ class PathSet:
         self._last_hop_trims: deque[int] = deque(maxlen=TRIMS_REMEMBERED)  # their planes
         self._plane_rests = [Rest() for _ in self._planes]
         self._resting_planes: set[int] = set()
+        self._last_congested: list[tuple[Path | None, float]] = [(None, LONG_AGO)] * routes.planes
+        self._plane_full_until = [LONG_AGO] * routes.planes
         self.retired: list[Path] = []
         self.next_wake = NEVER
         self.events: deque[EvEvent] = deque(maxlen=EVENTS_KEPT)
@@ -81,7 +85,7 @@ class PathSet:
 
     def on_congestion(self, path: Path, sent: float, now: float) -> None:
         """A packet was marked, or trimmed inside the fabric."""
-        if sent < path.rest.began or not self._move(path, Cause.CONGESTED, now):
+        if self._plane_is_full(path, now) or sent < path.rest.began or not self._move(path, Cause.CONGESTED, now):
             return
         path.rest.begin(sent, now, self.rtt_s)
         self.next_wake = min(self.next_wake, path.rest.ends)
@@ -159,6 +163,19 @@ class PathSet:
         if self._move(path, cause, now):
             path.restored_at, path.strikes = now, 0
             self._rebuild()
+
+    def _plane_is_full(self, path: Path, now: float) -> bool:
+        """Notes congestion on a path. If the plane's others have it too, none of them rests for a while.
+
+        With no capacity to spare, a rest overloads the other paths, which rest in turn, and the swings never die down.
+        """
+        plane = path.plane
+        (last, then), self._last_congested[plane] = self._last_congested[plane], (path, now)
+        if last is not path and now - then < SPREAD_RTTS * self.rtt_s and len(self._planes[plane]) <= self._quota:
+            self._plane_full_until[plane] = now + FULL_PLANE_RTTS * self.rtt_s
+            if [other for other in self._planes[plane] if self._move(other, Cause.RESTED, now)]:
+                self._refill(plane)
+        return now < self._plane_full_until[plane]
 
     def _move(self, path: Path, cause: Cause, now: float, lost_at: float | None = None) -> bool:
         state = TRANSITIONS.get((path.state, cause))

@@ -91,3 +91,16 @@ def test_flows_that_share_no_host_do_not_slow_each_other():
     second = Flow(fabric, 1, 6).stream()
     fabric.run(2)
     assert min(fabric.goodput([first, second], 8)) >= 0.97 * alone
+
+
+def test_a_fabric_with_nothing_to_spare_settles_after_a_disturbance():
+    fabric = Fabric(planes=1, leaves=2, spines=4, hosts_per_leaf=4)
+    flows = [Flow(fabric, host, host + 4, 2 * MIB, host).stream() for host in range(4)]
+    fabric.run(6)
+    uplink = fabric.port("p0-leaf0", "p0-spine0")
+    uplink.speed = 0.5
+    fabric.run(2)
+    uplink.speed = 1
+    fabric.run(20)
+    assert uplink.marks
+    assert sum(fabric.goodput(flows, 20)) / 4 >= 0.92
