@@ -104,12 +104,21 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise SystemExit(128 + number)  # unwinds, so faults are healed and private labs taken down
 
 
+def _keep_only_the_command(arguments: list[str]) -> None:
+    """typer builds every command before it runs one, which takes longer than `status` itself."""
+    words = (arguments[2:] if arguments[:1] == ["--name"] else arguments)[:1]
+    named = [each for each in app.registered_commands if [each.name or getattr(each.callback, "__name__", "")] == words]
+    if named:
+        app.registered_commands, app.registered_groups = named, []
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
         sys.stdout.reconfigure(errors="replace")  # not every locale has µ
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup stays in force
             signal.signal(number, _interrupt)
+    _keep_only_the_command(sys.argv[1:])
     try:
         app(prog_name="mrclab")
     except LabError as error:
