@@ -20,7 +20,7 @@ from mrclab.fabric.fabric import check_possible
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput
 from mrclab.model.units import format_time
-from mrclab.reports.results import WHOLE_FABRIC, DrillResult, Event, Series, Verdict, overall_verdict
+from mrclab.reports.results import WHOLE_FABRIC, Check, DrillResult, Event, Series, Verdict, overall_verdict
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.strain import Strain, StrainGauge
 from nic_agent.worker import NICENESS
@@ -143,7 +143,7 @@ def judge(drill: Drill, recording: Recording, dataplane: str, started: str) -> D
             continue
         if recording.strain.reasons:
             check.verdict = "inconclusive"
-        elif check.verdict == "fail" and (local := _local_strains(question, recording)):
+        elif check.verdict == "fail" and (local := _local_strains(question, check, recording)):
             check.verdict = "inconclusive"
             strains += local
     verdicts: list[Verdict] = [check.verdict for check in checks]
@@ -176,10 +176,17 @@ def judge(drill: Drill, recording: Recording, dataplane: str, started: str) -> D
     )
 
 
-def _local_strains(question: Question, recording: Recording) -> list[Strain]:
-    found = []
+def _local_strains(question: Question, check: Check, recording: Recording) -> list[Strain]:
+    found, excess_s = [], 0.0
+    if check.unit == "s" and check.measured is not None and check.at_most is not None:
+        excess_s = check.measured - check.at_most
     for start_s, end_s in (selection.window for selection in question.selections):
-        if (strain := recording.window_strains[start_s, end_s]).reasons:
+        strain = recording.window_strains[start_s, end_s]
+        reasons, paused_s = strain.reasons, strain.agent_lag * (end_s - start_s)
+        # One pause is a tiny share of a window, and yet it can be all by which a time was too long.
+        if not reasons and 0 < excess_s <= paused_s:
+            reasons = [f"a NIC agent paused for {format_time(paused_s)}, which may be why {check.metric} is too long"]
+        if reasons:
             when = f"between {format_time(start_s)} and {format_time(end_s)}"
-            found.append(replace(strain, reasons=[f"{when}, {reason}" for reason in strain.reasons]))
+            found.append(replace(strain, reasons=[f"{when}, {reason}" for reason in reasons]))
     return found

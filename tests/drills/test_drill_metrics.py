@@ -156,3 +156,10 @@ def test_verdicts(entry, facts, verdict):
     if verdict == "inconclusive":
         assert result.suggested_slowdown == 3
         assert "a NIC agent ran late" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("paused_s", "verdict"), [(0.02, "fail"), (0.08, "inconclusive")])
+def test_a_time_that_is_too_long_by_less_than_a_pause_proves_nothing(paused_s, verdict):
+    late = flow(changes=[change(1.4, 1, lost_at_s=1)])
+    result = judged({"metric": "retire_time", "at_most": "3rtt"}, late, local=Strain(agent_lag=paused_s / 4))
+    assert result.verdict == verdict
