@@ -26,10 +26,12 @@ Destination = Annotated[str, typer.Argument(metavar="DST", help="The receiving h
 def write(
     source: Source,
     destination: Destination,
-    size: Annotated[str | None, typer.Option(metavar="SIZE", help="Write this much random data, like 64MiB.")] = None,
+    size: Annotated[
+        str | None, typer.Option("--size", metavar="SIZE", help="Write this much random data, like 64MiB.")
+    ] = None,
     duration: Annotated[str | None, typer.Option("--for", metavar="TIME", help="Write for this long.")] = None,
     file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="OUT", help="Save the receiver's memory here.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", metavar="OUT", help="Save the receiver's memory here.")] = None,
     transport: Annotated[str, typer.Option(metavar="mrc|roce")] = "mrc",
     qps: Annotated[int, typer.Option(metavar="N", help="Share the write among this many QPs.")] = 1,
     evs: Annotated[
