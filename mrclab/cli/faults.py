@@ -54,7 +54,7 @@ def fault(
 
 def heal(
     target: Annotated[str | None, typer.Argument(metavar="[TARGET]", help=_TARGETS)] = None,
-    kind: Annotated[str | None, typer.Option(metavar="KIND", help="Heal only faults of this kind.")] = None,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="Heal only faults of this kind.")] = None,
     name: Name = None,
     as_json: Json = False,
 ) -> None:
