@@ -1,0 +1,52 @@
+"""Commands and flags are promises to scripts, so one that goes missing or changes its spelling fails here."""
+
+import pytest
+import typer
+
+from mrclab.cli.app import app
+
+COMMANDS = typer.main.get_command(app).commands
+PROMISED = {
+    "demo": "--topology --set --dataplane --json",
+    "up": "--set --dataplane --name --json",
+    "down": "--name --json",
+    "status": "--ports --name --json",
+    "doctor": "--json",
+    "exec": "--name",
+    "shell": "--name",
+    "write": "--size --for --file --out --transport --qps --evs --pin --congestion-control --name --json",
+    "paths": "--name --json",
+    "collective": "--size --factor --hosts --iterations --warmup --compute --transport --qps --seed --name --json",
+    "fault": "--for --one-way --name --json",
+    "heal": "--kind --name --json",
+    "deny": "--name --json",
+    "allow": "--name --json",
+    "drill": "--all --list --check --out --on --slowdown --seed --set --dataplane --json",
+    "compare": "--designs --loss --seeds --seed --out --slowdown --set --dataplane --json",
+    "report": "--out --json",
+    "schema": "--json",
+    "trace": "--plane --spine --address --timeout --name --json",
+    "capture": "-w --write -c --count --for -s --snap --name --json",
+    "map": "--watch --deny --for --name --json",
+    "validate": "--html --until --peers --name --json",
+    "decode": "--verbose -v --count -c --port --trim-dscp --dissector --json",
+    "ui": "--host --port --token-file --allow-host --name --json",
+    "plan": "--gpus --nics-per-gpu --nic --planes --switch --path --plane --spine --address --json",
+    "export": "--set --out -o --mark --name --json",
+    "mininet": "--set --dataplane --name",
+    "vm": "--cpus --memory --timeout --kernel",
+    "learn": "--name --json",
+    "learn list": "--name --json",
+    "learn start": "--name --json",
+    "learn show": "--name --json",
+    "learn check": "--name --json",
+    "learn hint": "--name --json",
+    "learn solution": "--name --json",
+}
+
+
+@pytest.mark.parametrize(("name", "flags"), PROMISED.items())
+def test_promised_flags_exist(name, flags):
+    group, _, below = name.partition(" ")
+    command = COMMANDS[group].commands[below] if below else COMMANDS[group]
+    assert set(flags.split()) <= {flag for parameter in command.params for flag in parameter.opts}
