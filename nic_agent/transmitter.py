@@ -5,7 +5,6 @@ import socket
 import struct
 from array import array
 from collections.abc import Sequence
-from itertools import accumulate
 
 from nic_agent.sockets import ETH_P_IPV6, interface_index
 
@@ -13,6 +12,8 @@ BATCH = 256
 _ADDRESS = struct.Struct("=HHi12x")  # sockaddr_ll
 _WORD_BYTES = array("L").itemsize  # of a pointer
 _HEADER_WORDS = 8  # mmsghdr: name, its length, iov, its length, control, its length, flags, bytes sent
+
+_DATA_OFFSET = bytes.__basicsize__ - 1  # in CPython, from a bytes object's id to its content: frames go uncopied
 
 _libc = ctypes.CDLL(None)
 _libc.sendmmsg.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_uint, ctypes.c_int)
@@ -39,10 +40,9 @@ class Transmitter:
     def send(self, outbox: Sequence[tuple[int, bytes]]) -> None:
         for start in range(0, len(outbox), BATCH):
             planes, frames = zip(*outbox[start : start + BATCH], strict=True)
-            count, lengths, joined = len(frames), array("L", map(len, frames)), b"".join(frames)
-            base = ctypes.cast(ctypes.c_char_p(joined), ctypes.c_void_p).value
-            self._vectors[0 : 2 * count : 2] = array("L", accumulate(lengths[:-1], initial=base))
-            self._vectors[1 : 2 * count : 2] = lengths
+            count = len(frames)
+            self._vectors[0 : 2 * count : 2] = array("L", [id(frame) + _DATA_OFFSET for frame in frames])
+            self._vectors[1 : 2 * count : 2] = array("L", map(len, frames))
             self._headers[0 : _HEADER_WORDS * count : _HEADER_WORDS] = array("L", map(self._names.__getitem__, planes))
             done = 0
             while done < count:

@@ -53,7 +53,8 @@ def nic_frames():
 
         def keep(frame, *rest):
             start = 102 if frame[20] == 41 else 62
-            sorts.setdefault((len(frame), frame[14:16], frame[start], frame[start + 8]), []).append(frame)
+            op = frame[start + 13] if frame[start] == 0xD8 else 0  # tells a port status update from a probe
+            sorts.setdefault((len(frame), frame[14:16], frame[start], frame[start + 8], op), []).append(frame)
             deliver(frame, *rest)
 
         fabric.host(index).enqueue = keep

@@ -18,6 +18,14 @@ from transport.simulator import Fabric, with_class
 INNER, UDP_AT, BTH_AT, AFTER_BTH = 54, 94, 102, 114
 
 
+def as_roce(inner):
+    """With scapy's own BTH, even where other tests have bound the lab's layers to the same port."""
+    packet = IPv6(inner)
+    packet[UDP].remove_payload()
+    packet[UDP].add_payload(BTH(inner[48:]))
+    return packet
+
+
 def recorded(fabric, **settings):
     flow = Flow(fabric, 0, 7, 256 * KIB, first_psn=1000, **settings)
     flow.source.sent, flow.target.sent = [], []
@@ -50,7 +58,7 @@ def test_scapy_computes_the_same_icrc_for_every_kind_of_packet(transport):
     opcodes = set()
     for frame in flow.source.sent + flow.target.sent:
         inner = frame[INNER:] if transport == "mrc" else frame[14:]
-        packet = IPv6(inner)
+        packet = as_roce(inner)
         assert (packet[UDP].dport, packet[UDP].chksum, packet[UDP].len) == (4791, 0, len(inner) - 40)
         assert len(inner) % 4 == 0
         assert packet[BTH].compute_icrc(None) == inner[-4:]
@@ -65,7 +73,7 @@ def test_a_write_carries_its_path_and_its_own_address():
     _, last = sent_frames(flow, 2)
     outer = Ether(last)[IPv6]
     assert (outer.dst, outer.nh, outer.tc) == ("fcbb:bb00:3100:3401:3103:3801::", 41, 26 << 2 | 2)
-    bth = IPv6(last[INNER:])[BTH]
+    bth = as_roce(last[INNER:])[BTH]
     assert (bth.opcode, bth.padcount, bth.dqpn, bth.ackreq, bth.psn) == (0xC9, 3, flow.receiver.qpn, 1, 1001)
     assert struct.unpack_from("!HHQIII", last, AFTER_BTH) == (1, 1, BASE + 100 + 4096, KEY, 4097, 0)
 
