@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from scapy.fields import BitEnumField, BitField, Field, SignedShortField, XBitField
 from scapy.layers.inet import IP, UDP
 from scapy.layers.inet6 import IPv6
-from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
+from scapy.packet import Packet, Raw, bind_top_down
 
 from mrclab.model.addresses import usid_address
 from mrclab.packets import headers
@@ -231,7 +231,8 @@ class CNP(_Layer):
 _LAYERS = {layer.layout: layer for layer in _Layer.__subclasses__()}
 
 for _port in headers.UDP_PORTS:
-    bind_bottom_up(UDP, BTH, dport=_port)
+    # In front, or scapy.contrib.roce would keep the port if it was imported first.
+    UDP.payload_guess = [({"dport": _port}, BTH), *UDP.payload_guess]
 bind_top_down(UDP, BTH, sport=_SOURCE_PORT, dport=headers.UDP_PORTS[0], chksum=0)
 bind_top_down(BTH, ERTH, dqp=headers.ENDPOINT_QPN)
 bind_top_down(BTH, EETH, dqp=headers.ENDPOINT_QPN)
