@@ -8,8 +8,8 @@ from mrclab.workloads.collective import Collective
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.strain import Strain, StrainGauge
 
-RATES_MBIT = (5, 10, 12, 15, 20, 25, 30, 40, 60, 80)
-RUN_S = 8
+RATES_MBIT = (5, 6, 7, 8, 9, 10, 12, 15, 20, 30, 40, 60, 80)
+RUN_S = 6
 
 
 def attempt(rate_mbit: int) -> tuple[float, Strain]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,9 @@ from mrclab import Lab
 def measure(size_mib: int) -> tuple[float, int]:
     """The goodput, and the peak memory of the command and the workers together."""
     with tempfile.NamedTemporaryFile() as file, Lab.up("default", {"link_rate": "unlimited"}, private=True) as lab:
-        for _ in range(size_mib):
-            file.write(os.urandom(1 << 20))
+        noise = os.urandom(2 << 20)
+        for index in range(size_mib):
+            file.write(noise[index : index + (1 << 20)])
         file.flush()
         os.fsync(file.fileno())
         arguments = ["write", "h0", "h7", "--file", file.name, "--out", os.devnull, "--name", lab.name, "--json"]
@@ -31,7 +33,8 @@ def measure(size_mib: int) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    (small_bps, small_bytes), (large_bps, large_bytes) = measure(200), measure(2048)
+    rounds = [(*measure(200), *measure(2048)) for _ in range(3)]
+    small_bps, small_bytes, large_bps, large_bytes = map(statistics.median, zip(*rounds, strict=True))
     report("200 MiB", f"{small_bps / 1e9:.2f} Gb/s, {small_bytes / 1e6:.0f} MB")
     same = large_bps >= 0.9 * small_bps and large_bytes <= 1.1 * small_bytes
     report("2 GiB", f"{large_bps / 1e9:.2f} Gb/s, {large_bytes / 1e6:.0f} MB", "the same, within 10%", same)

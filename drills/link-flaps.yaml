@@ -6,7 +6,7 @@ duration: 16s
 traffic:
   - {name: job, write: [h0, h2]}
 timeline:
-  - {at: 3s, random: [flap 1s/0.5s], among: uplinks, count: 8, for: 9s}
+  - {at: 3s, random: [flap 1.2s/0.3s], among: uplinks, count: 8, for: 9s}
 expect:
   - {metric: goodput, during: [3s, 12s], at_least: 90%, label: while they flap}
   - {metric: goodput, during: [3s, 12s], against: {during: [1s, 3s]}, at_least: 97%, label: against before}

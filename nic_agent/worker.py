@@ -24,6 +24,7 @@ from nic_agent.ev import NEVER
 from nic_agent.session import Clients, Session
 
 NICENESS = -10  # other work on the machine should slow itself, not the fabric
+_SESSION_NICENESS = -2  # mild, because the application that feeds the NIC is in another session, and must not starve
 _LONGEST_SLEEP_S = 3600.0
 _RETRY_FLUSH_S = 0.01
 # Unshaped links have no tick. While packets stream, waking the peer or the client for each costs more than the work.
@@ -141,7 +142,7 @@ def main() -> None:
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
     # Where the kernel groups tasks by session, niceness counts only within one, and the worker is alone in its own.
     with suppress(OSError), open("/proc/self/autogroup", "w") as group:
-        group.write(str(NICENESS))
+        group.write(str(_SESSION_NICENESS))
     worker = Worker(settings)
     gc.freeze()
     gc.set_threshold(20_000)
