@@ -8,7 +8,8 @@ deadline()               when transmit is next needed, if nothing arrives first
 import random
 from collections import deque
 from dataclasses import dataclass
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from nic_agent import wire
 from nic_agent.config import NicConfig, PeerConfig, QpConfig

@@ -3,7 +3,8 @@
 import struct
 from enum import IntEnum
 from typing import NamedTuple
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32  # zlib's own takes seven times as long over a packet
 
 UDP_PORT = 4791
 PMTU = 4096

@@ -12,6 +12,8 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
+import zlib_ng
+
 import nic_agent
 from mrclab.fabric import processes
 from mrclab.fabric.configs import nic_config
@@ -27,8 +29,8 @@ NICS_PER_WORKER = 64  # at most, so that a worker stays far below the stock limi
 READY_TIMEOUT_S = 60.0
 _FIRST_FD = 3
 _RESEND_S = 0.1
-# A bare interpreter starts sooner and is smaller; the agent needs only the standard library.
-_BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop()); from nic_agent.worker import main; main()"
+# A bare interpreter starts sooner and is smaller; the agent needs only the standard library and a CRC.
+_BOOTSTRAP = "import sys; sys.path += sys.argv[2:]; from nic_agent.worker import main; main()"
 
 _Loop = tuple[int, int | None]  # a way from a host back to itself: the plane, and the spine if it goes that far
 
@@ -89,8 +91,8 @@ def _spawn(settings: Path, fds: list[int], stack: ExitStack) -> int:
         above = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, _FIRST_FD + len(fds))  # out of the way of the new numbers
         stack.callback(os.close, above)
         actions.append((os.POSIX_SPAWN_DUP2, above, number))
-    packages = str(Path(nic_agent.__file__).resolve().parent.parent)
-    command = [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, str(settings), packages]
+    folders = [str(Path(package.__file__ or "").resolve().parent.parent) for package in (nic_agent, zlib_ng)]
+    command = [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, str(settings), *folders]
     return os.posix_spawn(sys.executable, command, os.environ, file_actions=actions, setsid=True, setsigmask=())
 
 
