@@ -1,5 +1,5 @@
 version: 1
-claim: Without trimming the same incast still arrives intact, but it recovers later and blames paths that are healthy.
+claim: Without trimming the same incast still arrives intact, but its losses are blamed on paths that are healthy.
 topology: incast
 set: {trimming: false}
 duration: 25s
@@ -10,8 +10,8 @@ expect:
   - {metric: verified_bytes, at_least: 56MiB, label: verified}
   - {metric: trims, at_most: 0}
   - {metric: drops, at_least: 1}
+  - {metric: wrongly_retired_evs, at_least: 1, label: EVs wrongly retired}
 report:
   - {metric: completion_time}
   - {metric: recovery_time, label: recovery from a loss}
-  - {metric: wrongly_retired_evs, label: EVs wrongly retired}
   - {metric: timeouts}

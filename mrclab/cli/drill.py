@@ -70,10 +70,14 @@ def report(
     """Show the stored results of drills, or gather them under one index. The exit status is that of their run."""
     from mrclab.reports.results import load_result
 
-    results = [load_result(path) for path in paths if len(paths) == 1 or path.name != "index.json"]
+    paths = [path for path in paths if path.name != "index.json"] or paths  # so that results/*.json works
+    results = [load_result(path) for path in paths]
     if out is not None:
         from mrclab.reports.folder import ResultFolder
 
+        for path, result in zip(paths, results, strict=True):
+            if not result.series.ports:
+                raise BadInput(f"{path} has no time series to plot; give a file that 'drill --out' wrote")
         folder = ResultFolder(out)
         for result in results:
             folder.add(result)

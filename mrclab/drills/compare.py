@@ -7,11 +7,13 @@ from typing import Any
 
 from mrclab.drills.drill import MAX_SEED, Drill, DrillSource, load_drill
 from mrclab.drills.metrics import METRICS
-from mrclab.drills.runner import check_machine, run_drill
+from mrclab.drills.runner import check_machine
+from mrclab.drills.stage import BACKGROUND, Cue
 from mrclab.fabric import bgp
 from mrclab.model.designs import ROCE_CAVEAT, Design, lossless_queue_bdps, parse_design
 from mrclab.model.documents import read_document
 from mrclab.model.errors import BadInput
+from mrclab.model.faults import make_fault
 from mrclab.model.topology import Topology
 from mrclab.model.units import parse_rate
 from mrclab.reports.comparison import Comparison, Run
@@ -67,31 +69,27 @@ def plan_comparison(
             for turn in range(seeds):
                 try:
                     fabric = replace(design.fabric(base), ecmp_seed=(base.ecmp_seed + turn) % (1 << 32))
-                    adapted = _adapt(data, design, base, loss, notes)
+                    adapted = _adapt(data, design, base, notes)
                     own_seed = (written.seed + turn) % (MAX_SEED + 1)
                     drill = load_drill(adapted, topology=fabric.settings(), seed=own_seed, slowdown=slowdown)
                 except BadInput as error:
                     raise BadInput(f"{written.name} cannot run on {design.label}: {error}") from None
-                trials.append(Trial(design, loss, replace(drill, name=written.name)))
+                trials.append(Trial(design, loss, replace(_with_loss(drill, loss), name=written.name)))
             notes += _caveats(design, fabric)
     return Plan(written, trials, list(dict.fromkeys(notes)))
 
 
 def run_comparison(
-    plan: Plan,
-    *,
-    dataplane: str = "auto",
-    run: Callable[[Trial], DrillResult] | None = None,
-    on_result: Callable[[Comparison], None] | None = None,
+    plan: Plan, *, run: Callable[[Trial], DrillResult], on_result: Callable[[Comparison], None] | None = None
 ) -> Comparison:
-    """Each trial gets a private lab. `run` takes the place of `run_drill`; `on_result` gets all results so far."""
+    """`run` runs one trial's drill; `on_result` gets all results so far."""
     for trial in plan.trials:
         check_machine(trial.drill)
     drill = plan.drill
     comparison = Comparison(name=drill.name, claim=drill.claim, published=drill.published, notes=plan.notes)
     for trial in plan.trials:
         for attempt in range(1, ATTEMPTS + 1):  # noqa: B007 - the last one is recorded
-            result = run(trial) if run else run_drill(trial.drill, dataplane=dataplane)
+            result = run(trial)
             if result.verdict != "inconclusive":
                 break
         if trial.design.transport != "mrc":
@@ -109,7 +107,14 @@ def _blank_ev_metrics(result: DrillResult) -> None:
             each.measured, each.shown = None, "nothing to measure"
 
 
-def _adapt(data: Mapping[str, Any], design: Design, base: Topology, loss: float, notes: list[str]) -> dict[str, Any]:
+def _with_loss(drill: Drill, loss: float) -> Drill:
+    if not loss:
+        return drill
+    fault = make_fault(drill.layout, "loss", "all", f"{loss:.8%}")
+    return replace(drill, cues=[Cue(0.0, lambda stage: stage.inject(fault, BACKGROUND), fault), *drill.cues])
+
+
+def _adapt(data: Mapping[str, Any], design: Design, base: Topology, notes: list[str]) -> dict[str, Any]:
     """The drill's own words, changed to mean the same in this design."""
     adapted = {key: value for key, value in data.items() if key not in ("topology", "set")}
     adapted["traffic"] = [_traffic(entry, design) for entry in data["traffic"]]
@@ -123,8 +128,6 @@ def _adapt(data: Mapping[str, Any], design: Design, base: Topology, loss: float,
         adapted |= {key: _one_plane(data[key]) for key in ("expect", "report") if key in data}
         if timeline:
             notes.append("RoCE has one plane, so a fault in any plane hits the same place in that one.")
-    if loss:
-        timeline.append({"at": "0s", "fault": "loss", "target": "all", "value": f"{loss:.8%}"})
     return adapted | {"timeline": timeline}
 
 

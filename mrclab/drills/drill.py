@@ -1,15 +1,16 @@
 """Reads a drill, and checks all of it against its fabric before anything is built."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from random import Random
 from typing import Annotated, Any, TypeVar
 
-from mrclab.drills.expectations import Expectation, Question, Report, Selection
+from mrclab.drills.expectations import Expectation, Question, Report, implied_checks
 from mrclab.drills.sampling import PlannedTraffic
-from mrclab.drills.scope import Entry, Scope, Several, text, time_text
+from mrclab.drills.scope import Entry, Scope, Several, printable, text, time_text
 from mrclab.drills.stage import Cue
 from mrclab.drills.timeline import ACTIONS
 from mrclab.drills.traffic import KINDS
@@ -25,7 +26,6 @@ from mrclab.model.topology_file import TopologySource, load_topology, topology_o
 MAX_DURATION_S = 24 * 3600.0
 MAX_SLOWDOWN = 1000
 MAX_SEED = (1 << 63) - 1
-ALWAYS_ZERO = ("corrupt_bytes", "failures")  # unless the drill says what it expects of them
 _DESIGNS = Several(lambda word: parse_design(word).name, "the designs for mrclab compare, like [mrc, roce-16qp]")
 
 DrillSource = str | Path | Mapping[str, object]
@@ -113,11 +113,9 @@ def load_drill(
     planned = _traffic(scope, traffic or {})
     cues = _timeline(scope)
     expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
-    stated = {each.metric for each in expectations if each.metric == "failures" or each.at_most == 0}
-    stated -= {each.metric for each in expectations if each.metric == "corrupt_bytes" and each.selection.of}
-    whole = Selection(None, None, (0.0, scope.duration_s))
+    may_miss_faults = file.end_early and any(cue.fault for cue in cues)
     return Drill(
-        name=path.stem if path else "drill",
+        name=printable(path.stem) if path else "drill",
         path=path,
         claim=file.claim,
         published=file.published,
@@ -129,7 +127,7 @@ def load_drill(
         cues=cues,
         end_early=file.end_early,
         compare=file.compare,
-        expectations=expectations + [Question(name, whole, at_most=0) for name in ALWAYS_ZERO if name not in stated],
+        expectations=expectations + implied_checks(expectations, planned, scope.duration_s, may_miss_faults),
         reports=[_part(each).validate(Report).plan(each, planned) for each in _entries(scope, "report")],
     )
 
@@ -172,8 +170,13 @@ def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, Planned
 
 
 def _timeline(scope: Scope) -> list[Cue]:
-    entries = _entries(scope, "timeline")
-    cues = [(each, cue) for each in entries for cue in _tagged(each, ACTIONS, "timeline").plan(each, _rng(each))]
+    cues: list[tuple[Scope, Cue]] = []
+    seen = Counter[str]()
+    for each in _entries(scope, "timeline"):
+        step = _tagged(each, ACTIONS, "timeline")
+        # Counted among its own kind, so that a design which leaves out the denials still draws the same faults.
+        cues += [(each, cue) for cue in step.plan(each, _rng(scope.inside("timeline", seen[step.key])))]
+        seen[step.key] += 1
     cues.sort(key=lambda pair: pair[1].time_s)
     undoable: set[tuple[str, str]] = set()
     for entry, cue in cues:

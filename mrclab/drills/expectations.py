@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from mrclab.drills.metrics import METRICS, View
+from mrclab.drills.metrics import METRICS, Metric, View
 from mrclab.drills.quantities import UNITS
 from mrclab.drills.sampling import PlannedTraffic
 from mrclab.drills.scope import Entry, Scope, Window, text, words
@@ -25,13 +25,14 @@ class Selection:
     target: str | None
     window: Window
 
-    def view(self, layout: Layout, series: Series, events: list[Event]) -> View:
+    def measure(self, metric: Metric, layout: Layout, series: Series, events: list[Event]) -> float | None:
         traffic = [each for each in series.traffic if self.of in (None, each.name)]
         target = self.target or WHOLE_FABRIC
         (start_s, end_s), ports = self.window, series.ports[target]
-        if ports.time_s and start_s < ports.time_s[-1] < end_s:  # the drill has ended early
-            end_s = ports.time_s[-1]
-        return View(layout, traffic, ports, events, start_s, end_s, target)
+        end_s = min([end_s, *ports.time_s[-1:]])  # the drill may have ended early
+        if metric.windowed and end_s <= start_s:
+            return None
+        return metric.measure(View(layout, traffic, ports, events, start_s, end_s, target))
 
     def words(self, windowed: bool) -> str:
         window = f"from {format_time(self.window[0])} to {format_time(self.window[1])}" if windowed else None
@@ -59,10 +60,10 @@ class Question:
 
     def measure(self, layout: Layout, series: Series, events: list[Event]) -> Measurement:
         metric, selection = METRICS[self.metric], self.selection
-        value = metric.measure(selection.view(layout, series, events))
+        value = selection.measure(metric, layout, series, events)
         subject = f"{self.metric} {selection.words(metric.windowed)}".strip()
         if self.baseline is not None:
-            base = metric.measure(self.baseline.view(layout, series, events))
+            base = self.baseline.measure(metric, layout, series, events)
             value = value / base if value is not None and base else None
             subject += f", against that {self.baseline.words(metric.windowed) or 'of all traffic'}"
         return Measurement(
@@ -176,3 +177,26 @@ class Expectation(Report):
         if low is not None and high is not None and low > high:
             raise scope.error(f"nothing is at least {self.at_least} and at most {self.at_most}", "at_most")
         return replace(question, at_least=low, at_most=high)
+
+
+def implied_checks(stated: list[Question], traffic: Planned, duration_s: float, needs_fault: bool) -> list[Question]:
+    """What every drill must show, so that it cannot pass on traffic that failed, or that never arrived."""
+
+    def covered(*metrics: str) -> set[str | None]:
+        return {each.selection.of for each in stated if each.metric in metrics and each.baseline is None}
+
+    def question(metric: str, of: str | None = None, **bounds: float) -> Question:
+        return Question(metric, Selection(of, None, (0.0, duration_s)), None, None, **bounds)
+
+    checked = [name for name, each in traffic.items() if each.entry.transport != "tcp"]
+    exact = question("corrupt_bytes", at_most=0)
+    checks = [exact] if checked and exact not in [replace(each, label=None) for each in stated] else []
+    if not (may_fail := covered("failures")):
+        checks.append(question("failures", at_most=0))
+    elif None not in may_fail:
+        checks += [question("failures", name, at_most=0) for name in traffic if name not in may_fail]
+    if None not in (may_starve := covered("failures", "verified_bytes")):
+        checks += [question("verified_bytes", name, at_least=1) for name in checked if name not in may_starve]
+    if needs_fault and not covered("injected_faults"):
+        checks.append(question("injected_faults", at_least=1))
+    return checks

@@ -16,6 +16,7 @@ from mrclab.diagnosis.findings import KINDS
 from mrclab.drills.mapping import found_loss, found_parts
 from mrclab.model.layout import Layout
 from mrclab.reports.results import WHOLE_FABRIC, EvChange, Event, FlowSeries, PortSeries, StepRecord, TrafficSeries
+from mrclab.workloads.incast import jain_index
 
 _RETIRED = "ASSUMED_BAD"
 
@@ -111,8 +112,7 @@ def fairness(view: View) -> float | None:
     by_sender: defaultdict[str, float] = defaultdict(float)
     for flow in view.flows:
         by_sender[flow.source] += view.growth(flow.time_s, flow.counters["placed_bytes"])
-    shares = by_sender.values()
-    return _ratio(sum(shares) ** 2, len(shares) * sum(share**2 for share in shares))
+    return jain_index(by_sender.values()) or None
 
 
 def plane_balance(view: View) -> float | None:
@@ -254,6 +254,7 @@ METRICS: dict[str, Metric] = {
     "retire_time": Metric("s", retire_time, "paths"),
     "restore_time": Metric("s", restore_time, "paths"),
     "convergence_time": Metric("real_s", convergence_time),
+    "injected_faults": Metric("count", lambda v: sum(e.action == "fault" and v.holds(e.time_s) for e in v.events)),
     "steps": Metric("count", lambda view: len(_steps(view)), "steps"),
     "step_time": _over_steps(statistics.median, lambda step: step.end_s - step.start_s, "s"),
     "worst_step_time": _over_steps(max, lambda step: step.end_s - step.start_s, "s"),

@@ -27,11 +27,15 @@ class Entry:
     }
 
 
+def printable(value: str) -> str:
+    return _UNSAFE.sub("", " ".join(value.split()))
+
+
 def text(description: str) -> Parsed:
     def parse(value: str) -> str:
         if not value:
             raise BadInput(f"is empty; give {description}")
-        return _UNSAFE.sub("", " ".join(value.split()))
+        return printable(value)
 
     return Parsed(parse, description, ("string", "number"))
 

@@ -11,6 +11,8 @@ from mrclab.lab import ActiveFault, Lab
 from mrclab.model.faults import Fault
 from mrclab.reports.results import Event
 
+BACKGROUND = object()  # the token of a fault that is no part of the timeline, and that the timeline cannot heal
+
 
 @dataclass(frozen=True)
 class Cue:
@@ -97,7 +99,7 @@ class Stage:
 
     def heal(self, target: str) -> None:
         for token, (active, _) in list(self._faults.items()):
-            if target in ("all", self.lab.layout.target(active.fault.target).name):
+            if token is not BACKGROUND and target in ("all", self.lab.layout.target(active.fault.target).name):
                 self.lift(token)
 
     def deny(self, target: str) -> None:

@@ -76,6 +76,8 @@ class Traffic(Entry, ABC):
         """What every workload takes. Pinned EVs must be paths between all of `pairs`."""
         if self.transport != "mrc" and (self.pin or self.evs):
             raise scope.error(f"{self.transport} has no EVs to choose among", "pin" if self.pin else "evs")
+        if self.transport != "mrc" and self.congestion_control:
+            raise scope.error(f"{self.transport} has no congestion control to choose", "congestion_control")
         pinned = set()
         for index, word in enumerate(self.pin):
             with scope.blaming("pin", index):

@@ -38,7 +38,7 @@ class Run:
         """For the comparison. The drill's expectations are claims about MRC, with no loss added, and bind no other."""
         if any(traffic.corrupt_bytes for traffic in self.result.series.traffic):
             return "fail"
-        if self.design.name == "mrc" and not self.loss:
+        if self.design.routing == "srv6" and not self.loss:
             return self.result.verdict
         return "inconclusive" if self.result.warnings else "pass"
 

@@ -1,7 +1,7 @@
 """Many hosts writing to one."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -9,6 +9,11 @@ from mrclab.lab import Lab
 from mrclab.model.errors import BadInput
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.stream import Stream
+
+
+def jain_index(shares: Collection[float]) -> float:
+    """1 for even shares, 1/n if one of n has it all, and 0 if there is nothing to share."""
+    return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares) or 1)
 
 
 class Incast:
@@ -46,6 +51,5 @@ class Incast:
         return [sum(far["placed_bytes"] for _, far in stream.flow_counters()) for stream in self.streams]
 
     def fairness(self) -> float:
-        """Jain's index of `placed_bytes`: 1 for even shares, and 1/n if one of n senders has it all."""
-        shares = self.placed_bytes()
-        return sum(shares) ** 2 / (len(shares) * sum(share**2 for share in shares) or 1)
+        """Jain's index of `placed_bytes`."""
+        return jain_index(self.placed_bytes())

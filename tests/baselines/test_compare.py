@@ -47,6 +47,21 @@ def test_designs_get_the_same_seeds_clock_and_faults():
     assert any("deny" in note for note in plan.notes) and any("PFC" in note for note in plan.notes)
 
 
+def test_designs_draw_the_same_random_faults_though_some_lose_the_denials():
+    timeline = [{"at": "0s", "deny": "p1-spine0"}, {"at": "0s", "random": ["down"], "count": 5}]
+    drill = {"duration": "1s", "traffic": [{"write": ["h0", "h7"]}], "timeline": timeline}
+    srv6, ecmp = (trial.drill.cues for trial in plan_comparison(drill, ["mrc", "mrc-ecmp"]).trials)
+    assert [cue.fault for cue in srv6 if cue.fault] == [cue.fault for cue in ecmp]
+
+
+def test_the_added_loss_outlasts_the_drills_heal():
+    timeline = [{"at": "0s", "fault": "down", "target": "h0:p0"}, {"at": "0s", "heal": "all"}]
+    (trial,) = plan_comparison(SHORT | {"timeline": timeline}, ["mrc"], losses=[0.1]).trials
+    result = run_drill(trial.drill)
+    assert [event.kind for event in result.events if event.action == "heal"] == ["down"]
+    assert result.series.ports["all"].counters["link_drops"][-1] > 0
+
+
 def test_an_unknown_design_gets_file_and_line(tmp_path):
     (file := tmp_path / "d.yaml").write_text("duration: 1s\ntraffic: [{write: [h0, h1]}]\ncompare: [mrc, rocky]\n")
     with pytest.raises(BadInput, match=r"d\.yaml:3: .*unknown design 'rocky'"):

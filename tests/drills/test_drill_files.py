@@ -136,6 +136,24 @@ def test_corrupt_data_cannot_be_expected_away(load):
     assert bounds == [("corrupt_bytes", 1 << 20), ("failures", 1), ("corrupt_bytes", 0)]
 
 
+def test_what_is_expected_of_one_entry_excuses_no_other():
+    traffic = [{"name": "a", "write": ["h0", "h1"]}, {"name": "b", "write": ["h2", "h3"]}, {"tcp": ["h4", "h5"]}]
+    expect = [{"metric": "failures", "of": "a", "at_least": 1}]
+    implied = load_drill({"duration": "1s", "traffic": traffic, "expect": expect}).expectations[1:]
+    assert [(each.metric, each.selection.of) for each in implied] == [
+        ("corrupt_bytes", None),
+        ("failures", "b"),
+        ("failures", "tcp"),
+        ("verified_bytes", "b"),
+    ]
+    assert [each.metric for each in load_drill({"duration": "1s", "traffic": traffic[2:]}).expectations] == ["failures"]
+
+
+def test_a_file_name_that_is_not_utf8_gives_a_printable_name(tmp_path):
+    (path := tmp_path / "caf\udce9.yaml").write_text(DRILL)
+    assert load_drill(path).name == "caf"
+
+
 def test_a_library_can_change_the_topology_and_the_transport(load):
     changes = {"transport": "roce", "qps": 16, "evs": None}
     drill = load("h7]", "h7], evs: 8", topology="single-plane", settings={"routing": "ecmp"}, traffic=changes)

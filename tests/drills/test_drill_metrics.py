@@ -36,7 +36,7 @@ def judged(entry, *flows, section="expect", events=(), strain=None, local=None, 
     drill = load_drill(
         {"duration": "4s", "traffic": [{"name": "job", "sendrecv": "all", "size": "1MiB"}], section: [entry]}
     )
-    facts = {"start_s": 0, "end_s": 4, "verified_bytes": [0] * 5} | traffic
+    facts = {"start_s": 0, "end_s": 4, "verified_bytes": [0, 0, 0, 0, 1]} | traffic
     job = TrafficSeries(name="job", kind="sendrecv", transport="mrc", time_s=TIMES, flows=list(flows), **facts)
     selections = [each for question in (*drill.expectations, *drill.reports) for each in question.selections]
     counters = dict.fromkeys(PORT_COUNTERS, (0,) * 5) | (ports or {})
@@ -143,6 +143,8 @@ BREAKS = {"metric": "retransmits", "at_least": 1}
         ({"metric": "retire_time", "at_most": "1s"}, {}, "fail"),
         (HOLDS, {"errors": ["h0's QP failed"]}, "fail"),
         ({"metric": "failures", "at_least": 1}, {"errors": ["h0's QP failed"]}, "pass"),
+        (HOLDS, {"verified_bytes": [0] * 5}, "fail"),
+        ({"metric": "verified_bytes", "at_most": 0}, {"verified_bytes": [0] * 5}, "pass"),
         (HOLDS, {"strain": STRAINED}, "inconclusive"),
         (BREAKS, {"strain": STRAINED}, "inconclusive"),
         (BREAKS, {"local": STRAINED}, "inconclusive"),

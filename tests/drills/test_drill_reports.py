@@ -44,6 +44,15 @@ def test_other_files_are_refused(tmp_path, text, message):
         load_result(path)
 
 
+def test_report_refuses_what_it_cannot_show(tmp_path):
+    (index := tmp_path / "index.json").write_text('{"drills": []}')
+    (bare := tmp_path / "bare.json").write_text(json.dumps(load_result(STORED).as_json(series=False)))
+    assert "not the result of one drill" in mrclab("report", index, index, status=2).stderr
+    assert "no time series" in mrclab("report", bare, "--out", tmp_path / "out", status=2).stderr
+    assert "pass" in mrclab("report", index, bare).stdout
+    assert not (tmp_path / "out").exists()
+
+
 def test_pages_stand_alone_keep_text_as_text_and_belong_to_the_user(tmp_path):
     data = json.loads(STORED.read_text())
     data["claim"] = data["published"] = data["checks"][0]["label"] = data["series"]["traffic"][0]["name"] = AWKWARD

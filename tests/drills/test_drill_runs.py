@@ -82,6 +82,11 @@ def test_shipped_drills_fail_without_their_mechanism_or_their_fault(tmp_path):
     assert "retire_time" in broken_checks(results["no fault"])
 
 
+def test_shipped_drills_do_not_fail_as_they_are():
+    results = mrclab_json("drill", "corruption", "maintenance", status=None)["drills"]
+    assert [result["verdict"] in ("pass", "inconclusive") for result in results] == [True, True], results
+
+
 def test_an_overloaded_lab_is_inconclusive(tmp_path):
     run = mrclab("drill", saved(tmp_path, BRIEF), "--set", "link_rate=10gbit", status=4)
     assert int(re.search(r"Try --slowdown (\d+)", run.stdout)[1]) > 1
@@ -100,6 +105,17 @@ def test_a_drill_that_ends_early_counts_its_last_bytes(tiny):
     result = run_drill({"duration": "60s", "end_early": True, "traffic": traffic, "report": report}, tiny)
     assert result.series.traffic[0].time_s[-1] <= result.duration_s < 60
     assert result.measurements[0].measured == 300 << 10
+
+
+def test_a_drill_that_ends_before_its_fault_does_not_pass(tiny):
+    drill = {
+        "duration": "100s",
+        "end_early": True,
+        "traffic": [{"write": ["h0", "h1"], "size": "4KiB"}],
+        "timeline": [{"at": "90s", "fault": "blackhole", "target": "p0-spine0"}],
+        "expect": [{"metric": "retransmits", "during": ["90s", "100s"], "at_most": 0}],
+    }
+    assert broken_checks(run_drill(drill, tiny).as_json()) == {"retransmits", "injected_faults"}
 
 
 def test_a_running_lab_keeps_its_own_faults_and_none_of_the_drills(tiny):
