@@ -1,6 +1,7 @@
 """Files that the lab writes for users: whole or not at all, and owned by whoever ran sudo."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -37,9 +38,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well, and leaves no trace if it does not."""
     try:
         existing = path.stat() if path.exists() else None
-        special = existing is not None and not stat.S_ISREG(existing.st_mode)  # /dev/null, a pipe
+        fd = _descriptor(path)
+        special = fd is not None or (existing is not None and not stat.S_ISREG(existing.st_mode))  # /dev/null, a pipe
         target = path if special else path.resolve()
-        file = target.open("wb") if special else _nameless_file(target.parent)
+        file = open(target if fd is None else os.dup(fd), "wb") if special else _nameless_file(target.parent)  # noqa: SIM115
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
     try:
@@ -56,8 +58,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str, executable: bool = False) -> None:
     with replacing(path) as file:
         file.write(text.encode())
-    if executable and path.is_file():
+    if executable and path.is_file() and _descriptor(path) is None:
         path.chmod(path.stat().st_mode | 0o111)
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name like /dev/stdout stands for. The shell may have opened it to append to a log."""
+    if match := re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", str(path)):
+        return int(match[1])
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
 
 
 def _nameless_file(folder: Path) -> BinaryIO:

@@ -164,7 +164,7 @@ mrclab: an AI supercomputer's network is running on this machine.
   sudo mrclab fault blackhole p0-spine0     break a spine, silently
   sudo mrclab write h0 h1 --for 10s         a verified write
   sudo mrclab heal                          mend everything
-  sudo mrclab learn                         the lessons
+  sudo mrclab --name class learn            the lessons, in a lab of their own
   sudo mrclab-page                          the address of the live page
 
 The manual is in $PREFIX/docs.

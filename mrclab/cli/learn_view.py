@@ -25,7 +25,7 @@ def as_typed(text: str, name: str | None) -> str:
     """Pages say `sudo mrclab`. That may be `sudo ./lab.py` in a checkout, and needs no sudo in a root shell."""
     script = Path(mrclab.__file__).parent.parent / "lab.py"
     program = "mrclab"
-    if sys.flags.safe_path and script.is_file():  # lab.py starts Python with -P
+    if sys.flags.safe_path and os.access(script, os.X_OK):  # lab.py starts Python with -P
         program = "./lab.py" if script.parent == Path.cwd() else shlex.quote(str(script))
     if lab_name(name) != DEFAULT_NAME:
         program += f" --name {lab_name(name)}"

@@ -42,7 +42,7 @@ class Suspect:
 def loop_through(layout: Layout, host: Node, switches: Sequence[Node]) -> Loop:
     plane = switches[0].plane or 0
     ports = tuple(_port_towards(near, far) for near, far in pairwise([host, *switches, host]))
-    return Loop(host.name, usid_address([*(each.usid for each in switches), layout.port_usid(host, plane)]), ports)
+    return Loop(host.name, usid_address([*(each.usid for each in switches), layout.usid(host, plane)]), ports)
 
 
 def _port_towards(near: Node, far: Node) -> Port:

@@ -105,18 +105,12 @@ class RunningTraffic:
         layout = self._layout
         hosts = layout.host(flow.source), layout.host(flow.destination)
         routes = routes_between(layout, flow.source, flow.destination)
-
-        def route(ev: int) -> list[str]:
-            hashed = routes.spine(ev) is None and not layout.same_leaf(*hosts)
-            nodes = layout.path_nodes(*hosts, plane_of(ev), 0 if hashed else routes.spine(ev))
-            return ["?" if hashed and node.kind == "spine" else node.name for node in nodes]
-
         return [
             EvChange(
                 time_s=self._since(event["time_s"]),
                 ev=event["ev"],
                 plane=plane_of(event["ev"]),
-                route=route(event["ev"]),
+                route=layout.route(*hosts, plane_of(event["ev"]), routes.spine(event["ev"]), "?"),
                 state=event["state"],
                 cause=event["cause"],
                 lost_at_s=None if event["lost_at_s"] is None else self._since(event["lost_at_s"]),

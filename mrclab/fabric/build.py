@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 
 from mrclab.fabric import agents, bgp, processes, teardown, trials
 from mrclab.fabric.namespaces import Namespaces, scratch_namespace
-from mrclab.fabric.state import State, Store
+from mrclab.fabric.state import State, Store, lab_names
 from mrclab.fabric.wiring import KernelRefused, Wiring
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.model.layout import Layout
@@ -30,6 +30,8 @@ def build(
     if private:
         state.owner = [os.getpid(), processes.start_time(os.getpid()) or 0]
         teardown.remove_orphans()
+    else:
+        _refuse_inside_a_node()
     store = Store(name)
     with store.locked(create=True):
         if (existing := store.load()) is not None and existing.ready and not teardown.is_orphan(existing):
@@ -43,6 +45,15 @@ def build(
             if isinstance(error, SwitchError | KernelRefused | OSError):
                 raise Unsupported(f"cannot build the lab: {error}; 'mrclab doctor' may name the fix") from None
             raise
+
+
+def _refuse_inside_a_node() -> None:
+    """A node's shell has mounts of its own, so nothing outside it would see the new lab's namespaces."""
+    here = os.readlink("/proc/thread-self/ns/net")
+    for name in lab_names():
+        with suppress(OSError):  # it is being taken down
+            if here in Namespaces(name, Store(name).folder).identities():
+                raise BadInput(f"this command runs inside a node of the lab '{name}'; leave that shell to build a lab")
 
 
 def _build(store: Store, state: State, adopt: Mapping[str, int] | None) -> None:

@@ -65,7 +65,7 @@ def nic_config(layout: Layout, host: Node) -> NicConfig:
         mac=host.mac,
         ports=[port.interface for port in ports],
         gateway_macs=[port.peer.node.mac for port in ports],
-        port_usids=[layout.port_usid(host, plane) for plane in range(topology.planes)],
+        port_usids=[layout.usid(host, plane) for plane in range(topology.planes)],
         port_rate_bps=topology.link_rate_bps,
         rtt_s=topology.round_trip_s,
         switch_queue_s=topology.queue_bytes * 8 / (topology.link_rate_bps or 1),
@@ -96,4 +96,4 @@ def denylist_entries(layout: Layout, name: str) -> list[list[int]]:
     ends = [port.node for port in link.ports] if target.kind == "link" else [layout.node(target.name)]
     if routing != "srv6" and ends[-1].kind == "spine":
         raise BadInput(f"with routing: {routing} the switches choose the spine, so NICs cannot avoid {target.name}")
-    return [[layout.port_usid(node, link.plane) if node.kind == "host" else node.usid for node in ends]]
+    return [[layout.usid(node, link.plane) for node in ends]]

@@ -1,9 +1,10 @@
 """A handle on a running fabric. Any number of processes may hold one; changes are made under the lab's lock."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from mrclab.fabric import processes
 from mrclab.fabric.agents import Nic
 from mrclab.fabric.configs import denylist_entries
 from mrclab.fabric.effects import Effects, effects_of
@@ -58,6 +59,13 @@ class Fabric:
 
     def nic(self, host: Node) -> Nic:
         return Nic(host.name, self.store.socket_path(host.name))
+
+    def agents(self) -> dict[str, int | None]:
+        pids: dict[str, int | None] = {host.name: None for host in self.layout.hosts}
+        for worker in self.state().workers:
+            if processes.is_running(worker.pid, worker.started):
+                pids |= dict.fromkeys(worker.hosts, worker.pid)
+        return pids
 
     def counters(self) -> list[PortCounters]:
         """Every port's, by id."""
@@ -130,9 +138,14 @@ class Fabric:
     def _publish_denials(self, state: State) -> None:
         entries = [entry for name in state.all_denied for entry in denylist_entries(self.layout, name)]
         self.store.save(state)
-        for host in self.layout.hosts:
-            with self.nic(host) as nic:
-                nic.call("set_denylist", entries)
+        self._tell_nics("set_denylist", {host.name: entries for host in self.layout.hosts})
+
+    def _tell_nics(self, request: str, values: Mapping[str, object]) -> None:
+        """A dead agent must not keep the news from the others."""
+        agents = self.agents() if values else {}
+        for host in filter(agents.get, values):
+            with self.nic(self.layout.host(host)) as nic:
+                nic.call(request, values[host])
 
     def _effects(self, faults: Iterable[Injected]) -> Effects:
         return effects_of(self.layout, (entry.fault for entry in faults if entry.engaged))
@@ -140,9 +153,7 @@ class Fabric:
     def _change(self, before: Effects, after: Effects) -> None:
         with self._wiring() as wiring:
             wiring.change(before, after)
-        for host in {*before.slowness, *after.slowness}:
-            with self.nic(self.layout.host(host)) as nic:
-                nic.call("set_slowness", after.slowness.get(host, 1))
+        self._tell_nics("set_slowness", {**dict.fromkeys(before.slowness, 1), **after.slowness})
 
     @contextmanager
     def _locked(self) -> Iterator[State]:

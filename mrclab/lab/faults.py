@@ -1,5 +1,6 @@
 """A fault in force, and the thread that runs one which flaps or ends by itself."""
 
+import atexit
 import itertools
 import math
 import os
@@ -12,6 +13,17 @@ from mrclab.fabric.fabric import Fabric, LabGone
 from mrclab.model.faults import Fault
 
 _CHECK_S = 0.25  # how soon it notices that another command has healed it
+_timed: set["ActiveFault"] = set()
+
+
+@atexit.register
+def _heal_timed() -> None:
+    """Their threads end with the process, and then nothing would."""
+    for fault in list(_timed):
+        fault.heal()
+
+
+os.register_at_fork(after_in_child=_timed.clear)
 
 
 class ActiveFault:
@@ -37,6 +49,7 @@ class ActiveFault:
         self.changes_s.append(time.monotonic())
         self._ends_s = self.changes_s[0] + (math.inf if duration_s is None else duration_s)
         if self.timed:
+            _timed.add(self)
             threading.Thread(target=self._run, name=f"mrclab {fault}", daemon=True).start()
         else:
             self._over.set()
@@ -81,6 +94,7 @@ class ActiveFault:
         except Exception as error:
             self._failure = error
         finally:
+            _timed.discard(self)
             self._over.set()
 
     def _rest_until(self, moment_s: float) -> bool:

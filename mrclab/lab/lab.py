@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from mrclab.fabric import processes, teardown
+from mrclab.fabric import teardown
 from mrclab.fabric.agents import Nic
 from mrclab.fabric.configs import denylist_entries, nic_config, peer_config
 from mrclab.fabric.fabric import Fabric
@@ -105,6 +105,8 @@ class Lab:
             raise BadInput(f"unknown congestion control '{congestion_control}'; choose from nscc, fixed")
         if evs is not None and evs < 1:
             raise BadInput(f"an EV set cannot have {evs} EVs; give 1 or more")
+        if transport == "roce" and (pinned_evs or evs or congestion_control):
+            raise BadInput("RoCE has one path a QP and a fixed window; EVs, pins and congestion control are MRC's")
         for ev in pinned_evs:
             if ev not in Routes(nic_config(self.layout, source), there):
                 raise BadInput(f"EV {ev} is no path from {source.name} to {destination.name}; see 'mrclab paths'")
@@ -131,9 +133,7 @@ class Lab:
         with self.nic(source) as nic:
             paths: list[dict[str, Any]] = nic.call("paths", vars(peer_config(self.layout, *hosts)))
         for path in paths:
-            hashed = path["spine"] is None and not self.layout.same_leaf(*hosts)
-            nodes = self.layout.path_nodes(*hosts, path["plane"], 0 if hashed else path["spine"])
-            path["route"] = ["any spine" if hashed and node.kind == "spine" else node.name for node in nodes]
+            path["route"] = self.layout.route(*hosts, path["plane"], path["spine"], "any spine")
         return paths
 
     def fault(
@@ -200,11 +200,7 @@ class Lab:
 
     def agents(self) -> dict[str, int | None]:
         """For each host, the id of the process that runs its NIC, or None if that has died."""
-        pids: dict[str, int | None] = dict.fromkeys(self.hosts)
-        for worker in self.fabric.state().workers:
-            if processes.is_running(worker.pid, worker.started):
-                pids |= dict.fromkeys(worker.hosts, worker.pid)
-        return pids
+        return self.fabric.agents()
 
     def inside(self, node: str) -> AbstractContextManager[None]:
         """Moves the calling thread into a node's network namespace. Sockets opened there stay there."""

@@ -104,8 +104,9 @@ class Layout:
     def address(self, host: Node) -> str:
         return addresses.host_address(self.seat(host))
 
-    def port_usid(self, host: Node, plane: int) -> int:
-        return addresses.usid("port", plane, self.seat(host).port)
+    def usid(self, node: Node, plane: int) -> int:
+        """What brings a packet to a node: a switch's own uSID, or that of the leaf's port to a host."""
+        return addresses.usid("port", plane, self.seat(node).port) if node.kind == "host" else node.usid
 
     def same_leaf(self, source: Node, destination: Node) -> bool:
         return self.seat(source).leaf == self.seat(destination).leaf
@@ -118,6 +119,12 @@ class Layout:
         """The nodes along a path, both hosts included."""
         first, last = (self.leaves[plane][self.seat(host).leaf] for host in (source, destination))
         return [source, *([] if spine is None else [first, self.spines[plane][spine]]), last, destination]
+
+    def route(self, source: Node, destination: Node, plane: int, spine: int | None, unknown: str) -> list[str]:
+        """The names along a path. `unknown` stands for a spine that the switches choose."""
+        hashed = spine is None and not self.same_leaf(source, destination)
+        nodes = self.path_nodes(source, destination, plane, 0 if hashed else spine)
+        return [unknown if hashed and node.kind == "spine" else node.name for node in nodes]
 
     def node(self, name: str) -> Node:
         return _find(name, self.nodes.values(), "node")

@@ -22,7 +22,7 @@ def routes_of(layout: Layout, node: Node, kernel_srv6: bool = True) -> list[Plan
 def _host_routes(layout: Layout, host: Node) -> list[PlannedRoute]:
     routes = [PlannedRoute(addresses.HOST_BLOCK, "forward", tuple(host.ports), "other hosts, over any plane")]
     for plane, interface in enumerate(host.ports):
-        own = addresses.usid_prefix(layout.port_usid(host, plane))
+        own = addresses.usid_prefix(layout.usid(host, plane))
         routes.append(PlannedRoute(addresses.plane_prefix(plane), "forward", (interface,), f"uSIDs of plane {plane}"))
         routes.append(PlannedRoute(own, "decapsulate", (interface,), "its own port's uSID"))
     return routes
@@ -33,7 +33,7 @@ def _switch_routes(layout: Layout, switch: Node) -> list[PlannedRoute]:
     static_ecmp = layout.topology.routing != "bgp"
     for interface, port in switch.ports.items():
         peer = port.peer.node
-        usid = layout.port_usid(peer, port.link.plane) if peer.kind == "host" else peer.usid
+        usid = layout.usid(peer, port.link.plane)
         routes.append(PlannedRoute(addresses.usid_prefix(usid), "forward", (interface,), f"the uSID of {peer.name}"))
         if peer.kind == "host":
             routes.append(PlannedRoute(f"{layout.address(peer)}/128", "forward", (interface,), peer.name))

@@ -62,7 +62,7 @@ def _every_path_delivers(lab: Lab) -> Problems:
         path = f"From h0 to h1 over plane {plane}, spine {spine}"
         if not result.delivered:
             yield f"{path}, a packet is lost at {result.lost_at}: {result.reason}."
-        elif result.hops[-1].active_usid != f"{lab.layout.port_usid(lab.layout.host('h1'), plane):04x}":
+        elif result.hops[-1].active_usid != f"{lab.layout.usid(lab.layout.host('h1'), plane):04x}":
             yield f"{path}, a packet arrives as {result.hops[-1].destination}: some switch did not shift it."
 
 

@@ -154,7 +154,7 @@ def _no_route(lab: Lab, switch: Node, table: Table, address: str) -> tuple[str, 
     for port in switch.ports.values():
         peer = port.peer.node
         is_host = peer.kind == "host"
-        usid = lab.layout.port_usid(peer, port.link.plane) if is_host else peer.usid
+        usid = lab.layout.usid(peer, port.link.plane)
         if (usids and usids[0] == usid) or (is_host and address == lab.layout.address(peer)):
             if table.links.get(port.interface) != "up":  # a port that is set down loses its routes
                 return _dead_port(switch, port.interface, table)

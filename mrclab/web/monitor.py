@@ -71,7 +71,7 @@ class Monitor:
             for port in self._lab.layout.ports
             if now.ports[port.id].transit_drops > for_health.ports[port.id].transit_drops
         }
-        paths = [] if pair is None else now.paths.get(pair) or self._lab.paths(*pair)
+        paths = [] if pair is None or pair[0] not in now.nics else now.paths.get(pair) or self._lab.paths(*pair)
         return {
             "time_s": now.time_s,
             "links": links,

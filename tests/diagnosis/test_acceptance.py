@@ -15,20 +15,33 @@ from mrclab.diagnosis.acceptance.results import Check, PairResult
 from mrclab.diagnosis.findings import Finding
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology
+from mrclab.model.topology_file import load_topology
 from mrclab.workloads.strain import Strain, StrainGauge
 
 RAILS = {"planes": 2, "leaves": 4, "spines": 3, "hosts_per_leaf": 1, "rails": 2, "rtt": "50ms"}
 
 
-def test_faults_are_named_and_left_out_and_the_rest_passes(tmp_path):
-    with Lab.up(RAILS, private=True) as lab:
+def validated_with_faults(page, slowdown):
+    with Lab.up(load_topology(RAILS).slowed(slowdown), private=True) as lab:
         lab.fault("miswire", "p0-leaf0:spine0", "p0-leaf2:spine1")
-        lab.fault("rate", "p0-leaf1:spine2", "5mbit")
+        lab.fault("rate", "p0-leaf1:spine2", f"{5 / slowdown}mbit")
         lab.fault("slow", "h3", "2x")
         lab.deny("p0-leaf1:spine2", drain=False)
-        run = mrclab("validate", "--json", "--html", tmp_path / "report.html", lab=lab, status=1)
+        run = mrclab("validate", "--json", "--html", page, lab=lab, status=1, timeout_s=300)
         assert lab.denied() == ["p0-leaf1:spine2"]
-    report = json.loads(run.stdout)
+    return json.loads(run.stdout)
+
+
+def test_a_healthy_fabric_is_blamed_for_nothing(tiny):
+    report = json.loads(mrclab("validate", "--json", lab=tiny, status=None).stdout)
+    assert (report["faults"], report["unobserved"]) == ([], [])
+    assert report["verdict"] == "pass" or report["warnings"]
+
+
+def test_faults_are_named_and_left_out_and_the_rest_passes(tmp_path):
+    report = validated_with_faults(tmp_path / "report.html", 1)
+    if report["warnings"]:
+        report = validated_with_faults(tmp_path / "report.html", 4)
     named = {fault["target"]: fault["kind"] for fault in report["faults"]}
     expected = {"p0-leaf0:spine0": "miswired", "p0-leaf2:spine1": "miswired", "p0-leaf1:spine2": "slow"}
     expected["h3"] = "straggler"

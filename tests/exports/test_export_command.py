@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import yaml
-from support import mrclab, mrclab_json
+from support import MRCLAB, mrclab, mrclab_json
 
 from mrclab.exports.builders import containerlab_topology, shell_script
 from mrclab.exports.cabling import cabling_csv
@@ -71,3 +71,10 @@ def test_bad_input_is_named_and_the_old_file_stays(tmp_path, arguments, message)
     file.write_text("planes: 2\n")
     assert message in mrclab("export", *(each.format(file=file) for each in arguments), "-o", file, status=2).stderr
     assert file.read_text() == "planes: 2\n"
+
+
+def test_standard_output_by_name_appends_to_a_log(tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as output:
+        subprocess.run([*MRCLAB, "export", "script", "tiny", "-o", "/dev/stdout"], stdout=output, check=True)
+    assert log.read_text().startswith("earlier\n#!") and not os.access(log, os.X_OK)

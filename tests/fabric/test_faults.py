@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -185,6 +186,17 @@ def test_a_timed_fault_heals_however_it_ends(tiny, ending):
     flap.communicate(timeout=60)
     assert tiny.faults() == []
     wait_for(lambda: probes_back(tiny, "h0", 0))
+
+
+def test_a_timed_fault_heals_when_its_script_exits(tiny):
+    script = f"import mrclab; mrclab.Lab('{tiny.name}').fault('down', 'h0:p0', duration_s=1000)"
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+    assert tiny.faults() == []
+
+
+def test_roce_refuses_a_pin(tiny):
+    arguments = ("write", "h0", "h1", "--size", "1", "--transport", "roce", "--pin", "0")
+    assert "RoCE has one path" in mrclab(*arguments, lab=tiny, status=2).stderr
 
 
 def test_delay_without_netem_is_refused_with_the_way_out(tiny, monkeypatch):

@@ -216,6 +216,20 @@ def test_a_dead_agent_is_reported(name):
     assert "NIC agent is not running" in mrclab("write", "h0", "h1", "--size", "1", lab=lab, status=1).stderr
 
 
+def test_a_dead_agent_does_not_keep_a_denial_from_the_others(name, monkeypatch):
+    monkeypatch.setenv("MRCLAB_WORKERS", "2")
+    lab = Lab.up("tiny", name=name)
+    os.kill(lab.agents()["h0"], signal.SIGKILL)
+    wait_for(lambda: lab.agents()["h0"] is None)
+    lab.deny("p1", drain=False)
+    assert [path["state"] for path in lab.paths("h1", "h0")] == ["GOOD", "GOOD", "DENIED", "DENIED"]
+
+
+def test_no_lab_is_built_from_inside_a_node(tiny, name):
+    run = mrclab("exec", "h0", "--", *MRCLAB, "up", "tiny", "--name", name, lab=tiny, status=2)
+    assert "inside a node" in run.stderr
+
+
 def test_doctor_tries_the_kernel():
     def drop_cap_sys_admin():
         ctypes.CDLL(None).prctl(24, 21, 0, 0, 0)

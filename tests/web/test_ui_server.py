@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 
 import pytest
@@ -136,6 +137,14 @@ def test_it_follows_the_lab_and_undoes_only_its_own_faults(tmp_path):
             server.process.terminate()
             server.process.wait(60)
             assert [fault.target for fault in lab.faults()] == ["h1:p1"]
+
+
+def test_a_dead_source_does_not_lock_the_page():
+    with Lab.up("tiny", private=True) as lab, serving(lab.name) as server:
+        os.kill(lab.agents()["h0"], signal.SIGKILL)
+        wait_for(lambda: lab.agents()["h0"] is None)
+        state = server.api("state?source=h0&destination=h1")
+        assert "h0" in state["dead_nics"] and state["paths"] == []
 
 
 def test_a_taken_port_is_bad_input():
