@@ -148,3 +148,5 @@ if __name__ == "__main__":
         main()
     except KeyboardInterrupt:
         sys.exit(130)
+    except PermissionError as error:
+        fail(f"cannot use {error.filename or PYTHON}: {error.strerror}; use sudo, or set MRCLAB_VENV to a new folder")

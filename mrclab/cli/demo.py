@@ -10,6 +10,7 @@ from mrclab.cli import lifecycle, output
 from mrclab.cli.options import Dataplane, Json, Settings
 from mrclab.cli.write import print_result, warn_of_strain
 from mrclab.model.errors import BadInput
+from mrclab.model.units import format_time
 
 
 def demo(
@@ -44,7 +45,8 @@ def demo(
             for phase in phases
         ]
         output.print_table(["event", "goodput", "paths", "what the NIC did"], rows, "<>>")
-        print()
+        real = format_time(checked.round_trip_s / (checked.slow_motion or 1))
+        print(f"A round trip stands for {real} at real scale.\n")
         print_result(result, lab.topology)
         print("\nThe lab is gone again. To build one that stays: mrclab up")
     warn_of_strain(result, lab.topology)

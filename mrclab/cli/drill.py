@@ -63,13 +63,14 @@ def drill(
 
 
 def report(
-    paths: Annotated[list[Path], typer.Argument(metavar="RESULT.json...", show_default=False)],
+    paths: Annotated[list[Path], typer.Argument(metavar="RESULT.json|DIR...", show_default=False)],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write JUnit XML and HTML here.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show the stored results of drills, or gather them under one index. The exit status is that of their run."""
     from mrclab.reports.results import load_result
 
+    paths = [file for path in paths for file in _result_files(path)]
     paths = [path for path in paths if path.name != "index.json"] or paths  # so that results/*.json works
     results = [load_result(path) for path in paths]
     if out is not None:
@@ -85,6 +86,14 @@ def report(
     for result in () if as_json else results:
         print_result(result)
     raise typer.Exit(EXIT_STATUSES[_conclude(results, as_json)])
+
+
+def _result_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (found := sorted(path.glob("*.json"))):
+        raise BadInput(f"{path} holds no results; give a folder that 'drill --out' wrote")
+    return found
 
 
 def schema(kind: Annotated[str, typer.Argument(metavar="drill|topology")], as_json: Json = False) -> None:

@@ -1,5 +1,6 @@
 """`fault` and `heal`, `deny` and `allow`."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -43,7 +44,7 @@ def fault(
         raise BadInput("--for needs a time of more than 0")
     active = lab.fault(kind, target, " ".join(value) if value else None, one_way=one_way, duration_s=duration_s)
     if active.timed:
-        with active:
+        with active, suppress(KeyboardInterrupt):  # Ctrl-C is how a flap is meant to end
             output.note(f"In force: {active.fault}. It heals when this command ends; Ctrl-C ends it now.")
             active.wait()
     if as_json:
@@ -68,7 +69,7 @@ def heal(
         return
     for each in healed:
         print(f"Healed: {each}")
-    if target is None and kind is None:
+    if (target or "all").strip().lower() == "all" and kind is None:
         print("The fabric matches its model.")
     elif not healed:
         print("No such fault was listed." + ("" if kind else " Changes made there by hand are undone."))
@@ -82,10 +83,13 @@ def deny(
     as_json: Json = False,
 ) -> None:
     """Drain a link, switch or plane: keep every NIC off it."""
+    from mrclab.diagnosis.acceptance.capacity import Capacity
     from mrclab.lab import Lab
 
     lab = Lab(name)
     lab.deny(target)
+    if len(Capacity(lab.layout, lab.denied()).connected(lab.hosts)) < len(lab.hosts):
+        output.warn("some hosts now have no path to each other, and their writes will fail; see 'mrclab allow'")
     if as_json:
         output.print_json({"denied": lab.denied()})
     else:

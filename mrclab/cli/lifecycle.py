@@ -48,8 +48,11 @@ def down(name: Name = None, as_json: Json = False) -> None:
         output.note(f"Removed '{orphan}', the private lab of a command that was killed.")
     if as_json:
         output.print_json({"name": name, "removed": removed})
+    elif removed:
+        print(f"The lab '{name}' is down.")
     else:
-        print(f"The lab '{name}' is down." if removed else f"No lab named '{name}' was up.")
+        others = f" These are, and --name chooses one: {', '.join(names)}" if (names := state.lab_names()) else ""
+        print(f"No lab named '{name}' was up.{others}")
 
 
 def doctor(as_json: Json = False) -> None:
@@ -93,12 +96,12 @@ def description(lab: "Lab") -> str:
     if topology.slow_motion is not None:
         speed = (
             f"{format_rate(topology.link_rate_bps)} a link, {format_rate(topology.line_rate_bps)} a NIC, round trip "
-            f"{format_time(topology.round_trip_s)}: {topology.slow_motion:,.0f} times slower than "
+            f"{format_time(topology.round_trip_s)}\n{'':14}{topology.slow_motion:,.0f} times slower than "
             f"{format_rate(topology.real_link_rate_bps)} links"
         )
     return (
         f"  fabric      {topology.planes} × ({topology.leaves} leaves + {topology.spines} spines), hosts h0 to "
-        f"{lab.hosts[-1]}: {len(lab.layout.nodes)} namespaces, {len(lab.layout.links)} links\n"
+        f"{lab.hosts[-1]}\n{'':14}{len(lab.layout.nodes)} namespaces, {len(lab.layout.links)} links\n"
         f"  speed       {speed}\n"
         f"  data plane  {lab.dataplane} ({_DATAPLANES[lab.dataplane]}), routing {topology.routing}"
     )

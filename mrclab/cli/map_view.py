@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Self
 
+from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
@@ -81,7 +82,7 @@ class WatchView:
             if not self._live.is_started:
                 output.note(self._events[-1])
         if self._live.is_started:
-            self._live.update(self._render(found), refresh=True)
+            self._live.update(Group(self._render(found)), refresh=True)
 
     def _news(self, found: FabricMap, changes: Denials | None) -> list[str]:
         before = self._kinds or {}
@@ -98,7 +99,7 @@ class WatchView:
         layout = self._lab.layout
         states = dict.fromkeys(found.unobserved, "unobserved")
         states |= {name: fault.kind for fault in found.faults for name in (fault.target, *fault.alternatives)}
-        text = Text("For each leaf: its hosts' links [the leaf] its uplinks. Then the spines.\n\n", no_wrap=True)
+        text = Text("For each leaf: its hosts' links [the leaf] its uplinks. Then the spines.\n\n")
 
         def draw(name: str) -> None:
             text.append(*_GLYPHS[states.get(name, "well")])
@@ -122,4 +123,9 @@ class WatchView:
             text.append(*glyph).append(f" {state}   ")
         denied = [f"Denied: {', '.join(names)}"] if (names := self._lab.denied()) else []
         lines = [*map(str, found.faults), *_unobserved(found), *denied, _summary(self._lab, found)]
-        return text.append("\n\n" + "\n".join(lines) + "\n\n").append("\n".join(self._events), "dim")
+        text.append("\n\n" + "\n".join(lines))
+        # A view that is taller than the terminal can be neither read to its end nor erased.
+        rows = list(text.split())[: self._live.console.height - 1]
+        if (room := self._live.console.height - len(rows) - 2) > 0:
+            rows += [Text(), *(Text(event, "dim") for event in list(self._events)[-room:])]
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)

@@ -60,9 +60,7 @@ def plan(
 ) -> None:
     """Size a real fabric, beside the single-plane design. Builds nothing, and needs no root."""
     gpu_count = _whole_number(gpus, "", "a number of GPUs; write it out, like 131072")
-    design = Design(
-        hosts=gpu_count * nics_per_gpu, planes=planes, nic_bps=parse_rate(nic), switch_bps=parse_rate(switch)
-    )
+    design = Design(hosts=gpu_count * nics_per_gpu, planes=planes, nic_bps=_rate(nic), switch_bps=_rate(switch))
     rivals = {
         "single_plane": _single_plane(design, None),
         "single_plane_three_tiers": _single_plane(design, CONVENTIONAL_TIERS),
@@ -87,6 +85,11 @@ def plan(
         return
     _print_designs(design, *rivals.values())
     print("\n" + (no_route if route is None else _describe(route)))
+
+
+def _rate(text: str) -> float:
+    """Data sheets write 400G and 51.2T, and always mean bits."""
+    return parse_rate(f"{text.strip()}bit" if text.strip().endswith(("G", "T")) else text)
 
 
 def _whole_number(text: str, prefix: str, what: str) -> int:

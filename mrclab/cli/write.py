@@ -11,7 +11,7 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
 from mrclab.model.errors import BadInput
-from mrclab.model.units import format_rate, format_size, format_time, parse_size, parse_time
+from mrclab.model.units import counted, format_rate, format_size, format_time, parse_size, parse_time
 
 if TYPE_CHECKING:
     from mrclab.model.topology import Topology
@@ -30,7 +30,7 @@ def write(
         str | None, typer.Option("--size", metavar="SIZE", help="Write this much random data, like 64MiB.")
     ] = None,
     duration: Annotated[str | None, typer.Option("--for", metavar="TIME", help="Write for this long.")] = None,
-    file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file.")] = None,
+    file: Annotated[Path | None, typer.Option(metavar="IN", help="Write this file; - is standard input.")] = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="OUT", help="Save the receiver's memory here.")] = None,
     transport: Annotated[str, typer.Option(metavar="mrc|roce")] = "mrc",
     qps: Annotated[int, typer.Option(metavar="N", help="Share the write among this many QPs.")] = 1,
@@ -48,6 +48,9 @@ def write(
 
     if sum(choice is not None for choice in (size, duration, file)) != 1:
         raise BadInput("give exactly one of --size 64MiB, --for 60s and --file IN")
+    if out == Path("-"):
+        raise BadInput("standard output is for the result; give --out a file or a named pipe")
+    file = Path("/dev/stdin") if file == Path("-") else file
     size_bytes, pinned = None if size is None else parse_size(size), _parse_evs(pin)
     lab = Lab(name)
     advise_on_transport(transport, lab.topology)
@@ -102,7 +105,9 @@ def paths(source: Source, destination: Destination, name: Name = None, as_json: 
         route = " > ".join(path["route"][1:-1])
         rows.append([path["ev"], path["address"] or "-", route, path["state"] + remark, *(path[c] for c in counters)])
     output.print_table(["EV", "address", "route", "state", *counters], rows, "><<<>>>>")
-    if not found[0]["sending"] and any(path["packets"] for path in found):
+    if not any(path["packets"] for path in found):
+        output.note("No MRC write has run between them yet.")
+    elif not found[0]["sending"]:
         output.note("No write is running: this is how the last one ended.")
 
 
@@ -118,14 +123,15 @@ def print_result(result: "WriteResult", topology: "Topology") -> None:
         f"{output.styled('verified', 'green')} byte for byte.\n"
         f"  goodput  {goodput}\n"
         f"  time     {time}\n"
-        f"  packets  {result.packets:,} over {result.paths_used} path{'s' * (result.paths_used != 1)}: "
-        f"{result.retransmits:,} resent, {result.trimmed:,} trimmed, {result.retirements:,} EVs retired"
+        f"  packets  {result.packets:,} over {counted(result.paths_used, 'path')}: {result.retransmits:,} resent"
+        + f", {result.trimmed:,} trimmed, {counted(result.retirements, 'EV')} retired"
+        * (result.transport == "mrc")
     )
     for plane, packets in enumerate(result.plane_packets):
         bar = output.bar(packets / max(result.plane_packets), 24)
         print(f"  plane {plane}  {bar} {packets / result.packets:6.1%}")
     for spine, qps in sorted(Counter(spine for spines in result.qp_spines or () for spine in spines).items()):
-        print(f"  {spine} carried {qps} QP{'s' * (qps > 1)}")
+        print(f"  {spine} carried {counted(qps, 'QP')}")
 
 
 def advise_on_transport(transport: str, topology: "Topology") -> None:

@@ -11,7 +11,7 @@ from mrclab.diagnosis.loops import Floats, Mask, PlaneLoops
 from mrclab.diagnosis.losses import LossModel
 from mrclab.diagnosis.outages import find_outages, steady_since
 from mrclab.diagnosis.trains import Trains
-from mrclab.model.units import format_rate, format_time
+from mrclab.model.units import counted, format_rate, format_time
 
 _MIN_TIMED_ANSWERS = 8
 
@@ -38,7 +38,7 @@ def infer(answers: Answers, prompt_s: float) -> tuple[list[Finding], dict[str, s
     for outages in find_outages(plane, sent, answered):
         kind, detail = "dead", "it went silent while it was being probed"
         if outages.came_back:
-            kind, detail = "flapping", f"{_count(outages.count, 'outage')}, {outages.dark.mean():.0%} of the time"
+            kind, detail = "flapping", f"{counted(outages.count, 'outage')}, {outages.dark.mean():.0%} of the time"
         found.append(_finding(plane, outages.column, outages.rivals, kind, detail, outages=outages.count))
         sent[plane.crosses[:, outages.column]] = answered[plane.crosses[:, outages.column]] = 0
     since = steady_since(sent, answered)
@@ -86,10 +86,15 @@ def _too_small(answers: Answers) -> Iterator[Finding]:
 def _cover(plane: PlaneLoops, bad: Mask, good: Mask) -> Iterator[tuple[int, Mask]]:
     """Few suspects that are on the bad loops and on no good one, each with those that would do as well."""
     crosses = plane.crosses & ~plane.crossed_by(good)
-    while (counts := crosses[bad].sum(axis=0)).any():
-        column = int(counts.argmax())
-        yield column, np.asarray((crosses[bad] == crosses[bad][:, [column]]).all(axis=0))
-        bad = bad & ~crosses[:, column]
+    chosen: list[int] = []
+    while (counts := crosses[bad & ~crosses[:, chosen].any(axis=1)].sum(axis=0)).any():
+        chosen.append(int(counts.argmax()))
+    for column in chosen.copy():  # a rival need only explain the loops that the other suspects leave over
+        chosen.remove(column)
+        if (own := bad & crosses[:, column] & ~crosses[:, chosen].any(axis=1)).any():
+            rivals = np.asarray(crosses[own].all(axis=0))
+            chosen.append(int(rivals.argmax()))
+            yield chosen[-1], rivals
 
 
 def _loops_across(plane: PlaneLoops, findings: list[Finding]) -> Mask:
@@ -136,7 +141,3 @@ def _unobserved(answers: Answers, observed: Mask, findings: list[Finding]) -> di
         else:
             reasons[target] = "its rate could not be measured" if observed[column] else "too few probes crossed it"
     return reasons
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -76,6 +76,10 @@ def plan_comparison(
                     raise BadInput(f"{written.name} cannot run on {design.label}: {error}") from None
                 trials.append(Trial(design, loss, replace(_with_loss(drill, loss), name=written.name)))
             notes += _caveats(design, fabric)
+    if (transports := {each.entry.transport for each in written.traffic}) == {"tcp"}:
+        notes = [note for note in notes if note != ROCE_CAVEAT]
+    if "tcp" in transports:
+        notes.append("TCP is the kernel's in every design. Only the fabric under it differs.")
     return Plan(written, trials, list(dict.fromkeys(notes)))
 
 

@@ -66,6 +66,8 @@ class Question:
             base = self.baseline.measure(metric, layout, series, events)
             value = value / base if value is not None and base else None
             subject += f", against that {self.baseline.words(metric.windowed) or 'of all traffic'}"
+        lacks_bgp = self.metric == "convergence_time" and layout.topology.routing != "bgp"
+        nothing = "nothing without routing: bgp" if lacks_bgp else "nothing"
         return Measurement(
             metric=self.metric,
             label=self.label,
@@ -75,7 +77,7 @@ class Question:
             unit=self.unit,
             measured=value,
             subject=subject,
-            shown="nothing" if value is None else UNITS[self.unit].show(value, layout.topology),
+            shown=nothing if value is None else UNITS[self.unit].show(value, layout.topology),
         )
 
     def check(self, layout: Layout, series: Series, events: list[Event]) -> Check:

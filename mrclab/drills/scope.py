@@ -95,8 +95,6 @@ class Scope:
 
     def seconds(self, time: str, *location: str | int) -> float:
         rtt_s = self.layout.topology.round_trip_s
-        if "rtt" in time.lower() and not rtt_s:
-            raise self.error(f"unlimited links have no round trip to count '{time}' in; give seconds", *location)
         with self.blaming(*location):
             return parse_time(time, rtt_s / self.slowdown) * self.slowdown
 

@@ -77,6 +77,9 @@ class Break(_Repeated):
     one_way: Annotated[bool, fields.switch("whether it hits only what leaves the named node")] = False
 
     def plan(self, scope: Scope, rng: Random) -> Iterator[Cue]:
+        kind, _, value = self.fault.lower().partition(" ")
+        if value and kind in faults.KINDS:
+            raise scope.error(f"give the value a key of its own: 'fault: {kind}, value: {value}'", "fault")
         if self.fault.lower() not in faults.KINDS:
             raise scope.error(f"unknown fault '{self.fault}'; {suggest(self.fault, faults.KINDS)}", "fault")
         for index, span in enumerate(self.spans(scope, len(self.target))):

@@ -14,7 +14,7 @@ from mrclab.fabric.configs import denylist_entries, nic_config, peer_config
 from mrclab.fabric.fabric import Fabric
 from mrclab.fabric.state import lab_name, require_root
 from mrclab.lab.faults import ActiveFault
-from mrclab.model.errors import BadInput, suggest
+from mrclab.model.errors import BadInput, Unsupported, suggest
 from mrclab.model.faults import KINDS, Fault, make_fault
 from mrclab.model.layout import Node
 from nic_agent.config import QpConfig
@@ -97,6 +97,8 @@ class Lab:
         seed: int | None = None,
     ) -> tuple[QueuePair, QueuePair]:
         """A QP on each NIC, connected to each other; either can write. What is not given comes from the topology."""
+        if not isinstance(sender, Nic) or not isinstance(receiver, Nic):
+            raise BadInput("connect joins two contexts, as in lab.connect(lab.nic('h0'), lab.nic('h1'))")
         source, destination = self._pair(sender.host, receiver.host)
         there, back = peer_config(self.layout, source, destination), peer_config(self.layout, destination, source)
         if transport not in TRANSPORTS:
@@ -158,11 +160,11 @@ class Lab:
     def heal(self, target: str | None = None, kind: str | None = None) -> list[Fault]:
         """Heal the faults that were aimed at `target`, and return them; faults that merely overlap it stay.
 
-        With no arguments, restore the whole fabric to the model, whoever broke it.
+        With no arguments, or `all`, restore the whole fabric to the model, whoever broke it.
         """
         if kind is not None and kind not in KINDS:
             raise BadInput(f"unknown fault '{kind}'; {suggest(kind, KINDS)}")
-        aim = None if target is None else self.layout.target(target)
+        aim = None if target is None or target.strip().lower() == "all" else self.layout.target(target)
 
         def is_aimed(fault: Fault) -> bool:
             names = (self.layout.target(fault.target).name, fault.value if fault.kind == "miswire" else None)
@@ -208,10 +210,15 @@ class Lab:
 
     def run(self, node: str, command: Sequence[str], timeout_s: float = 60) -> subprocess.CompletedProcess[str]:
         """Run a program in a node, and capture its output."""
-        with self.inside(node):
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-            )
+        if isinstance(command, str) or not command:
+            raise BadInput("a command is a list of words, like ['ip', 'link']; it goes through no shell")
+        try:
+            with self.inside(node):
+                process = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+                )
+        except OSError as error:
+            raise Unsupported(f"cannot run '{command[0]}': {error.strerror}") from None
         with process:
             try:
                 output, errors = process.communicate(timeout=timeout_s)

@@ -28,7 +28,9 @@ class Unsupported(LabError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest choice, or else some of the choices."""
     known = list(choices)
-    if close := difflib.get_close_matches(word, known, n=1, cutoff=0.65):
-        return f"did you mean '{close[0]}'?"
-    shown = known if len(known) <= 24 else [*known[:6], "…", known[-1]]
+    if close := set(difflib.get_close_matches(word, known, n=64, cutoff=0.65)):
+        in_order = [each for each in known if each in close]  # so that the first of equals wins
+        best = max(in_order, key=lambda each: difflib.SequenceMatcher(None, each, word).ratio())
+        return f"did you mean '{best}'?"
+    shown = known if len(known) <= 48 else [*known[:6], "…", known[-1]]
     return "choose from " + ", ".join(shown)

@@ -52,6 +52,8 @@ def make_fault(
     if kind not in KINDS:
         raise BadInput(f"unknown fault '{kind}'; {suggest(kind, KINDS)}")
     example, target_kinds = KINDS[kind]
+    if target[:1].isdigit():
+        raise BadInput(f"'{target}' is a value, and the target comes first: {kind} {value or 'p0-spine1'} {target}")
     aim = layout.target(target)
     if aim.kind not in target_kinds:
         raise BadInput(f"the {kind} fault needs a {target_kinds[0]}, and {aim.name} is not one")

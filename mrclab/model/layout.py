@@ -181,6 +181,6 @@ class Layout:
 def _find(name: str, nodes: Iterable[Node], what: str) -> Node:
     word, known = name.strip().lower(), {node.name: node for node in nodes}
     if word not in known:
-        hint = f"it has h0 to h{len(known) - 1}" if what == "host" else suggest(word, known)
+        hint = f"it has h0 to h{len(known) - 1}" if what == "host" and len(known) > 1 else suggest(word, known)
         raise BadInput(f"this fabric has no {what} '{name}'; {hint}")
     return known[word]

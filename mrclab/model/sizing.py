@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mrclab.model import addresses
 from mrclab.model.errors import BadInput
-from mrclab.model.units import format_rate
+from mrclab.model.units import counted, format_rate
 
 MAX_HOSTS = 10**9
 MAX_PORTS = 10**6
@@ -40,7 +40,7 @@ class Design:
         if not 1 <= self.planes <= MAX_PORTS:
             raise BadInput(f"a fabric cannot have {self.planes:,} planes; give from 1 to {MAX_PORTS:,}")
         if not 1 <= self.ports <= MAX_PORTS or (self.hosts > self.ports and self.fan < 2):
-            switch = f"a switch of {format_rate(self.switch_bps)} has {self.ports:,} ports"
+            switch = f"a switch of {format_rate(self.switch_bps)} has {counted(self.ports, 'port')}"
             need = f"{MAX_PORTS:,} at most" if self.ports > MAX_PORTS else "at least 4 to build tiers"
             raise BadInput(f"{switch} of {format_rate(self.port_bps)}, and needs {need}; check both rates' units")
 

@@ -91,6 +91,7 @@ class Topology:
         if not shortest_s <= self.round_trip_s <= MAX_RTT_S * 1.0001:
             limits = f"{format_time(shortest_s)} (one packet's time on a link) to {format_time(MAX_RTT_S)}"
             key = "real_link_rate" if self.rtt_s is None else "rtt"
+            limits += ". It is in the lab's slow motion, and 'auto' stands for a real 12 µs" * (key == "rtt")
             raise BadSetting(key, f"the round trip comes to {format_time(self.round_trip_s)}; it must be {limits}")
         if self.queue_bytes > MAX_QUEUE_FRAMES * FRAME_BYTES:
             raise BadSetting("queue", f"a port's queue would hold over {MAX_QUEUE_FRAMES:,} packets; make it smaller")

@@ -47,6 +47,8 @@ def parse_time(text: object, rtt_s: float | None = None) -> float:
     if unit.lower() not in units:
         cause = "an unknown unit" if unit else "no unit"
         raise BadInput(f"the time '{text}' has {cause}; use us, ms, s or min{'' if rtt_s is None else ', or rtt'}")
+    if not units[unit.lower()]:
+        raise BadInput(f"unlimited links have no round trip to count '{text}' in; give seconds")
     return number * units[unit.lower()]
 
 
@@ -80,6 +82,10 @@ def parse_multiple(text: object, unit: str = "x") -> float:
     if given.lower().replace("×", "x") not in (unit, f"{unit}s") or not number:
         raise BadInput(f"'{text}' is not a positive multiple; write it like 2{unit}")
     return number
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _scaled(value: float, steps: dict[str, float]) -> str:

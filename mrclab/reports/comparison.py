@@ -29,6 +29,11 @@ class Run:
     result: DrillResult
 
     @property
+    def label(self) -> str:
+        only_tcp = all(traffic.transport == "tcp" for traffic in self.result.series.traffic)
+        return f"TCP on the fabric of {self.design.label}" if only_tcp else self.design.label
+
+    @property
     def clock(self) -> str:
         has_tcp = any(traffic.transport == "tcp" for traffic in self.result.series.traffic)
         return "real_time" if self.design.routing == "bgp" or has_tcp else "slow_motion"
@@ -101,7 +106,7 @@ class Comparison:
         groups: dict[tuple[Design, float], list[Run]] = {}
         for run in self.runs:
             groups.setdefault((run.design, run.loss), []).append(run)
-        columns: list[tuple[str, list[str]]] = [("design", [design.label for design, _ in groups])]
+        columns: list[tuple[str, list[str]]] = [("design", [runs[0].label for runs in groups.values()])]
         if any(loss for _, loss in groups):
             columns.append(("loss", [f"{loss * 100:g}%" for _, loss in groups]))
         everything = _measurements(self.runs[0])
@@ -150,7 +155,7 @@ def _cell(runs: list[Run], index: int) -> str:
 
 
 def _outcome(runs: list[Run]) -> str:
-    counts = Counter(run.outcome for run in runs)
+    counts = Counter("ran to the end" if run.outcome == "running" else run.outcome for run in runs)
     words = [word if len(counts) == 1 else f"{count} {word}" for word, count in counts.items()]
     verdicts = Counter(run.verdict for run in runs)
     words += [f"{verdicts['inconclusive']} of {len(runs)} inconclusive"] * bool(verdicts["inconclusive"])

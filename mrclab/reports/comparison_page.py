@@ -25,7 +25,7 @@ def save_newest(comparison: Comparison, folder: Path) -> None:
     """Called after each run, so that an interrupted comparison keeps what it has finished."""
     run = comparison.runs[-1]
     files.make_folder(folder / "runs")
-    named = replace(run.result, name=f"{comparison.name} on {run.design.label}")
+    named = replace(run.result, name=f"{comparison.name} on {run.label}")
     files.write_text(folder / "runs" / f"{stem_of(run)}.json", json.dumps(run.result.as_json(), allow_nan=False) + "\n")
     files.write_text(folder / "runs" / f"{stem_of(run)}.html", drill_page(named))
     files.write_text(folder / "comparison.json", json.dumps(comparison.as_json(), indent=2, allow_nan=False) + "\n")
@@ -38,9 +38,9 @@ def comparison_page(comparison: Comparison) -> str:
         curves.setdefault((run.clock, run.loss), {}).setdefault(run.design.name, run.result)
     figures = []
     for (clock, loss), results in sorted(curves.items(), key=lambda item: [*CLOCKS].index(item[0][0])):
-        svg = goodput_overlay(results, in_round_trips=clock == "slow_motion")
+        svg, events = goodput_overlay(results, in_round_trips=clock == "slow_motion")
         title = f"{CLOCKS[clock]}: goodput" + (f" at {loss * 100:g}% loss" if loss else "")
-        figures.append((title, base64.b64encode(svg.encode()).decode()))
+        figures.append((title, base64.b64encode(svg.encode()).decode(), events))
     headings, rows = comparison.table()
     return render(
         "comparison.html.j2",
@@ -54,13 +54,12 @@ def comparison_page(comparison: Comparison) -> str:
     )
 
 
-def _paths(run: Run) -> dict[str, str]:
+def _paths(run: Run) -> dict[str, list[str]]:
     """For each pair of hosts, how many of its flows were seen on which spines."""
     pairs: dict[str, Counter[str]] = {}
     for flow in run.as_json()["paths"]:
         if flow["spines"]:
-            pairs.setdefault(f"{flow['source']} → {flow['destination']}", Counter())[" then ".join(flow["spines"])] += 1
-    return {
-        pair: ", ".join(f"{route} × {count}" if count > 1 else route for route, count in sorted(routes.items()))
-        for pair, routes in pairs.items()
-    }
+            pairs.setdefault(f"{flow['source']} → {flow['destination']}", Counter())[
+                ", then ".join(flow["spines"])
+            ] += 1
+    return {pair: [f"{count} on {route}" for route, count in sorted(routes.items())] for pair, routes in pairs.items()}

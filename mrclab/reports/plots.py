@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -74,9 +74,10 @@ def plots(result: DrillResult) -> list[Plot]:
     return drawn
 
 
-def goodput_overlay(results: Mapping[str, DrillResult], in_round_trips: bool) -> str:
-    """One curve for each run of a drill, by its name. They must share a clock."""
+def goodput_overlay(results: Mapping[str, DrillResult], in_round_trips: bool) -> tuple[str, list[Event]]:
+    """One curve for each run of a drill, by its name, and the events that it numbers. They must share a clock."""
     longest = max(results.values(), key=lambda result: result.duration_s)
+    longest = replace(longest, events=[each for each in longest.events if each.action != "routing"])
     edges, scale = _edges(longest), 8e-6 if longest.line_rate_bps is None else 800 / longest.line_rate_bps
     lines = {
         name: _flow_rates(edges, _flows(result), "placed_bytes") * scale / len({f.destination for f in _flows(result)})
@@ -86,7 +87,7 @@ def goodput_overlay(results: Mapping[str, DrillResult], in_round_trips: bool) ->
         figure = Figure(figsize=(10.8, 2.8))
         axes = figure.add_subplot()
         _lines(axes, edges, lines)
-        _frame(replace(longest, events=[each for each in longest.events if each.action != "routing"]), figure, axes)
+        _frame(longest, figure, axes)
         figure.subplots_adjust(left=0.06)
         axes.set_ylabel("Mb/s" if longest.line_rate_bps is None else "% of line rate")
         axes.set_ylim(0, None if longest.line_rate_bps is None else max(110, axes.get_ylim()[1]))
@@ -96,7 +97,7 @@ def goodput_overlay(results: Mapping[str, DrillResult], in_round_trips: bool) ->
             axes.set_xticks([tick * longest.rtt_s for tick in shown], [f"{tick:g}" for tick in shown])
             axes.set_xlabel("round trips")
         figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None})
-    return text.getvalue()
+    return text.getvalue(), marked_events(longest)
 
 
 def _frame(result: DrillResult, figure: Figure, axes: Axes) -> None:
@@ -175,7 +176,9 @@ def _steps(result: DrillResult, axes: Axes) -> str | None:
     if not (stepped := [traffic for traffic in result.series.traffic if traffic.steps][:MAX_LINES]):
         return None
     handles, longest_s = [], 0.0
-    for traffic, colour in zip(stepped, _COLOURS, strict=False):
+    colours = dict(zip((traffic.name for traffic in result.series.traffic), cycle(_COLOURS)))  # as under Goodput
+    for traffic in stepped:
+        colour = colours[traffic.name]
         starts, ends = (np.array([getattr(step, end) for step in traffic.steps]) for end in ("start_s", "end_s"))
         axes.hlines(ends - starts, starts, ends, color=colour, linewidth=1.5)
         handles += axes.plot(ends, ends - starts, "o", color=colour, markersize=4)

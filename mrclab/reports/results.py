@@ -168,6 +168,8 @@ def load_result(path: Path | str) -> DrillResult:
         raise BadInput(f"{path} is not JSON: {error}") from None
     if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise BadInput(f"{path} has format version {data['version']}, and this mrclab reads up to {VERSION}; upgrade")
+    if isinstance(data, dict) and "drills" in data:
+        raise BadInput(f"{path} is not the result of one drill, but a summary; give those beside it, or in runs/")
     try:
         return TypeAdapter(DrillResult).validate_python(data)
     except ValidationError as failure:

@@ -49,10 +49,10 @@ def probe_frame(lab: Lab, source: Node, destination: Node, plane: int, address: 
     return bytes(frame)
 
 
-def follow(lab: Lab, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bool]:
-    """The sightings in order, and whether the destination took the packet in.
+def follow(lab: Lab, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
+    """The sightings in order, and the frame as the destination took it in; empty if it did not.
 
-    Taps see a packet before its port has had the chance to lose it, so a socket behind the port decides the latter.
+    Taps see a packet before its port has had the chance to lose or damage it, so that comes from a socket behind it.
     """
     program = _recogniser(frame)
     with lab.inside(destination.name):
@@ -68,7 +68,7 @@ def follow(lab: Lab, port: Port, destination: Node, frame: bytes, timeout_s: flo
         with sender:
             with suppress(OSError):  # the port is down, and the lack of sightings will show it
                 sender.sendto(frame, (port.interface, ETH_P_IPV6))
-            accepted = _wait(receiver, timeout_s)
+            accepted = receiver.recv(len(frame)) if _wait(receiver, timeout_s) else b""
         sightings = []
         for node, tap in taps.items():
             ports = {port.ifindex: port for port in node.ports.values()}

@@ -63,11 +63,11 @@ def trace(
     plane, address = _choose_path(lab, sender, receiver, plane, spine, address)
     first_port, frame = sender.ports[f"p{plane}"], probe_frame(lab, sender, receiver, plane, address)
     before = lab.port_counters()
-    sightings, delivered = follow(lab, first_port, receiver, frame, timeout_s)
+    sightings, arrived = follow(lab, first_port, receiver, frame, timeout_s)
     after = lab.port_counters()
     rose = {name: PortCounters(*(a - b for a, b in zip(after[name], before[name], strict=True))) for name in after}
 
-    result = Trace(sender.name, receiver.name, plane, _destination(frame), lab.dataplane, [], delivered)
+    result = Trace(sender.name, receiver.name, plane, _destination(frame), lab.dataplane, [], bool(arrived))
     verdict: tuple[str, str] | None = None
     for seen in sightings:
         if not seen.outgoing:
@@ -76,7 +76,8 @@ def trace(
             verdict = None if seen.port.node.kind == "host" else _look_up(lab, seen.port.node, result.hops[-1])
         elif result.hops:
             result.hops[-1].out = seen.port.interface
-    if delivered:
+    if arrived:
+        result.corrupted |= arrived[_PAYLOAD_AT:] != frame[_PAYLOAD_AT:]
         return result
     if not sightings or sightings[-1].outgoing:
         verdict = _never_arrived(lab, sightings[-1].port if sightings else first_port, timeout_s)

@@ -66,7 +66,9 @@ _QUERIES: dict[str, Action] = {
 }
 _COMMANDS: dict[str, Action] = {
     "fault": lambda attached, f: attached.fault(f.text("kind"), f.text("target"), f.optional("value")),
-    "heal": lambda attached, f: {"healed": [each.as_json() for each in attached.lab.heal(f.optional("target"))]},
+    "heal": lambda attached, f: {
+        "healed": [each.as_json() for each in attached.lab.heal(f.optional("target"), f.optional("kind"))]
+    },
     "start": _start,
     "stop": lambda attached, f: attached.jobs.stop(f.optional("id", int)),
     "trace": _trace,

@@ -20,7 +20,7 @@ class Bursts(Collective):
         self,
         lab: Lab,
         hosts: Sequence[str],
-        size: int,
+        size: int | str,
         *,
         concurrency: Sequence[int] | None = None,
         gap_s: float = 0.0,

@@ -17,6 +17,7 @@ import numpy as np
 
 from mrclab.lab import Completion, Lab
 from mrclab.model.errors import BadInput
+from mrclab.model.units import parse_size
 from mrclab.workloads.channel import ELEMENT_BYTES, Channel, Elements, Slice, Slots
 from mrclab.workloads.driver import Workload
 from mrclab.workloads.patterns import make_pattern
@@ -70,7 +71,7 @@ class Collective(Workload):
         lab: Lab,
         kind: str,
         hosts: Sequence[str],
-        size: int,
+        size: int | str,
         *,
         iterations: int | None = None,
         compute_s: float = 0.0,
@@ -79,7 +80,10 @@ class Collective(Workload):
         **options: Any,
     ) -> None:
         super().__init__(lab)
+        if isinstance(hosts, str):
+            raise BadInput(f"a collective's hosts are a list, like ['h0', 'h1'] or lab.hosts, not '{hosts}'")
         self.hosts = [lab.layout.host(host).name for host in hosts]
+        size = parse_size(size) if isinstance(size, str) else size
         if twice := [host for host, count in Counter(self.hosts).items() if count > 1]:
             raise BadInput(f"{twice[0]} is listed twice; a host has one rank in a collective")
         if not 1 <= qps <= MAX_QPS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mrclab.lab import Lab
-from mrclab.model.units import format_time
+from mrclab.model.units import counted
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.strain import StrainGauge
 from mrclab.workloads.stream import Stream
@@ -72,14 +72,14 @@ def _reaction(lab: Lab, events: list[dict[str, Any]], last: Sample, began_s: flo
     """Told from the NIC's own records, not from the story."""
 
     def span(time_s: float) -> str:
-        real = format_time(time_s / (lab.topology.slow_motion or 1))
-        return f"{time_s / lab.topology.round_trip_s:.1f} round trips ({real} at real scale)"
+        return f"{time_s / lab.topology.round_trip_s:.1f} round trips"
 
     said = []
     if retired := [event for event in events if event["state"] == "ASSUMED_BAD"]:
-        said.append(f"retired {len(retired)} EV in {span(max(e['time_s'] - e['lost_at_s'] for e in retired))}")
+        slowest_s = max(event["time_s"] - event["lost_at_s"] for event in retired)
+        said.append(f"retired {counted(len(retired), 'EV')} in {span(slowest_s)}")
     if restored := [event for event in events if event["cause"] == "probed"]:
-        said.append(f"took {len(restored)} EV back in {span(restored[-1]['time_s'] - began_s)}")
+        said.append(f"took {counted(len(restored), 'EV')} back in {span(restored[-1]['time_s'] - began_s)}")
     if planes := sorted({path["plane"] for path in last.paths if not path["port_up"]}):
         said.append(f"dropped plane {', '.join(map(str, planes))}")
     return "; ".join(said)

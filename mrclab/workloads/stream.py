@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 
 from mrclab.lab import Completion, Lab
 from mrclab.model.errors import BadInput, LabError
+from mrclab.model.units import parse_size
 from mrclab.workloads.driver import Workload
 
 MESSAGE_BYTES = 256 * 1024
@@ -25,7 +26,7 @@ class Stream(Workload):
         sender: str,
         receiver: str,
         *,
-        size: int | None = None,
+        size: int | str | None = None,
         source: BinaryIO | None = None,
         sink: BinaryIO | None = None,
         qps: int = 1,
@@ -35,6 +36,7 @@ class Stream(Workload):
         super().__init__(lab)
         if not 1 <= qps <= MAX_QPS:
             raise BadInput(f"a write cannot use {qps} QPs; give 1 to {MAX_QPS}")
+        size = parse_size(size) if isinstance(size, str) else size
         self.started_s = self.finished_s = 0.0  # the latter is when the newest message was done with
         self._left, self._source, self._sink = size, source, sink
         self._posted = self._retired = 0  # counts of messages

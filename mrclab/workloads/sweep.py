@@ -33,7 +33,7 @@ class CollectiveResult:
 
 
 def time_collective(
-    lab: Lab, kind: str, hosts: Sequence[str], size: int, *, iterations: int = 1, warmup: int = 0, **options: Any
+    lab: Lab, kind: str, hosts: Sequence[str], size: int | str, *, iterations: int = 1, warmup: int = 0, **options: Any
 ) -> CollectiveResult:
     """`warmup` steps that are checked but not timed, then `iterations`. `options` are those of `Collective`."""
     if iterations < 1 or warmup < 0:

@@ -11,6 +11,7 @@ from typing import Any
 from mrclab import files
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput, LabError
+from mrclab.model.units import parse_size
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.flow_paths import FlowPaths
 from mrclab.workloads.strain import Strain, StrainGauge
@@ -56,7 +57,7 @@ def write(
     lab: Lab,
     source: str,
     destination: str,
-    size: int | None = None,
+    size: int | str | None = None,
     *,
     duration_s: float | None = None,
     file: Path | str | None = None,
@@ -71,6 +72,7 @@ def write(
     """
     if sum(choice is not None for choice in (size, duration_s, file)) != 1:
         raise BadInput("a write needs exactly one of a size, a duration and a file")
+    size = parse_size(size) if isinstance(size, str) else size
     if (size is not None and size < 0) or (duration_s is not None and duration_s <= 0):
         raise BadInput("a write needs a size of 0 or more, or a duration of more than 0")
     with ExitStack() as stack:

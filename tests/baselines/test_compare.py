@@ -136,6 +136,13 @@ def test_a_strained_run_is_repeated_but_not_for_ever(rerouted):
     assert ([run.attempts for run in comparison.runs], comparison.verdict) == ([2, 3], "inconclusive")
 
 
+def test_tcp_is_not_passed_off_as_another_transport():
+    plan = plan_comparison({"topology": "tiny", "duration": "0.5s", "traffic": [{"tcp": ["h0", "h1"]}]}, ["roce"])
+    comparison = run_comparison(plan, run=lambda trial: run_drill(trial.drill))
+    assert comparison.table()[1]["real_time"][0][0].startswith("TCP on the fabric of")
+    assert "PFC" not in comparison_page(comparison)
+
+
 def test_tcp_in_a_drill(tiny):
     drill = {"duration": "1.5s", "traffic": [{"tcp": ["h0", "h1"]}], "report": [{"metric": "goodput"}]}
     result = run_drill(drill, tiny)

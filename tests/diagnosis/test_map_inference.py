@@ -153,3 +153,12 @@ def test_cut_off_pairs():
     assert not cut_off(layout, ["h0:p0", "p1-spine0"])
     assert cut_off(layout, ["h0:p0", "h1:p1"]) == {("h0", "h1")}
     assert cut_off(layout, ["p0", "p1-leaf0:spine0", "p1-leaf1:spine1"]) == {("h0", "h1")}
+
+
+def test_two_slow_host_links_are_not_blamed_on_a_leaf_alone():
+    tiny = Layout(Topology(planes=1, leaves=2, spines=2, hosts_per_leaf=1))
+    found = simulate(["rate h0:p0 5mbit", "rate h1:p0 5mbit"], tiny)
+    assert [(each.target, each.alternatives) for each in found.faults] == [
+        ("h0:p0", ("p0-leaf0",)),
+        ("h1:p0", ("p0-leaf1",)),
+    ]

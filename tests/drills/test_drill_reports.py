@@ -49,7 +49,7 @@ def test_report_refuses_what_it_cannot_show(tmp_path):
     (bare := tmp_path / "bare.json").write_text(json.dumps(load_result(STORED).as_json(series=False)))
     assert "not the result of one drill" in mrclab("report", index, index, status=2).stderr
     assert "no time series" in mrclab("report", bare, "--out", tmp_path / "out", status=2).stderr
-    assert "pass" in mrclab("report", index, bare).stdout
+    assert "pass" in mrclab("report", tmp_path).stdout
     assert not (tmp_path / "out").exists()
 
 

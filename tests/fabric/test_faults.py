@@ -11,7 +11,7 @@ import pytest
 from inspection import configuration, ip, pings
 from support import MRCLAB, mrclab, mrclab_json, wait_for
 
-from mrclab import Lab, Unsupported, write
+from mrclab import BadInput, Lab, Unsupported, write
 from mrclab.fabric import trials
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.stream import Stream
@@ -139,8 +139,8 @@ def test_overlapping_faults_heal_independently_and_leave_no_trace():
         listed = mrclab_json("status", lab=lab)["faults"]
         assert [fault["target"] for fault in listed] == ["p0-spine1", "p0-leaf0:spine1", "p1", "h0:p1", "all"]
         assert "rate 1Mbit" in ip("tc", "-n", f"{lab.name}-h0", "class", "show", "dev", "p1")
-        for target in ("p0-spine1", "p1", "all"):
-            mrclab("heal", target, lab=lab)
+        for which in ("p0-spine1", "p1", "all --kind loss"):
+            mrclab("heal", *which.split(), lab=lab)
         assert "rate 2Mbit" in ip("tc", "-n", f"{lab.name}-h0", "class", "show", "dev", "p1")
         wait_for(lambda: probes_back(lab, "h1", 1))
         assert probes_back(lab, "h0", 1) == 0
@@ -192,6 +192,26 @@ def test_a_timed_fault_heals_when_its_script_exits(tiny):
     script = f"import mrclab; mrclab.Lab('{tiny.name}').fault('down', 'h0:p0', duration_s=1000)"
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
     assert tiny.faults() == []
+
+
+def test_heal_all_heals_everything(tiny):
+    tiny.fault("down", "h0:p0")
+    tiny.fault("loss", "all", "1%")
+    assert "matches its model" in mrclab("heal", "all", lab=tiny).stdout
+    assert tiny.faults() == []
+
+
+def test_a_denial_that_leaves_no_path_is_warned_of(tiny):
+    assert mrclab("deny", "p0", lab=tiny).stderr == ""
+    assert "no path" in mrclab("deny", "p1", lab=tiny).stderr
+
+
+def test_the_api_takes_sizes_as_text_and_explains_other_slips(tiny):
+    assert write(tiny, "h0", "h1", "5KiB").bytes == 5120
+    with pytest.raises(BadInput, match="two contexts"):
+        tiny.connect("h0", "h1")
+    with pytest.raises(BadInput, match="list of words"):
+        tiny.run("h0", "ip link")
 
 
 def test_roce_refuses_a_pin(tiny):

@@ -63,8 +63,9 @@ def test_a_wrong_address_is_explained(tiny, address, place, words):
     assert words in result.reason
 
 
-def test_corruption_is_noticed(tiny):
-    tiny.fault("corrupt", "p0-leaf0:spine0", "100%")
+@pytest.mark.parametrize("link", ["p0-leaf0:spine0", "h1:p0"])
+def test_corruption_is_noticed(tiny, link):
+    tiny.fault("corrupt", link, "100%")
     assert trace(tiny, "h0", "h1", timeout_s=30).corrupted
 
 

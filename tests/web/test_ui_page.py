@@ -58,6 +58,14 @@ def test_a_clicked_link_breaks_is_avoided_and_heals(browser, lab):
     wait_for(lambda: not texts(browser, "#jobs li"))
 
 
+def test_a_faults_button_heals_that_fault_alone(browser, lab):
+    lab.fault("loss", "all", "1%")
+    lab.fault("down", "h1:p0")
+    wait_for(lambda: len(texts(browser, "#faults button")) == 2)
+    find(browser, "#faults button").click()
+    wait_for(lambda: faults(lab) == ["down h1:p0"])
+
+
 def test_a_clicked_path_shows_its_address_shifting(browser, lab):
     cell = "#paths [data-plane='2'][data-spine='17']"
     find(browser, cell).click()

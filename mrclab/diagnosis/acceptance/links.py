@@ -10,7 +10,7 @@ from mrclab.diagnosis.acceptance.results import Check, LinkResult
 from mrclab.diagnosis.findings import FabricMap, Finding
 from mrclab.diagnosis.survey import Mapper
 from mrclab.model.layout import Link
-from mrclab.model.units import format_rate
+from mrclab.model.units import counted, format_rate
 
 
 class LinkChecks:
@@ -47,7 +47,8 @@ class LinkChecks:
 
     def probes(self, targets: Collection[str]) -> Check:
         faults = [self._with_carrier(each) for each in self._found if each.target in targets and each.kind != "slow"]
-        well = sum(self.map.is_well(target) for target in targets)
+        slow = {each.target for each in self._found if each.kind == "slow"}  # for the check of rates to judge
+        well = sum(self.map.is_well(target) or target in slow for target in targets)
         return Check("probes", f"{well} of {len(targets)} parts are steady and lose nothing", faults)
 
     def rates(self, targets: Collection[str]) -> Check:
@@ -56,6 +57,8 @@ class LinkChecks:
         if not rates_bps and not faults:
             return Check("link rate", "no link's rate could be measured", skipped=True)
         summary = f"{len(rates_bps)} links at {format_rate(min(rates_bps, default=0))} or more"
+        if faults:
+            summary = f"{counted(len(faults), 'slow part')}; {len(rates_bps)} links measured"
         check = Check("link rate", summary, faults, {"lowest_bps": min(rates_bps, default=None)})
         return replace(check, faults=[], doubts=self._doubts) if faults and self._doubts else check
 

@@ -155,7 +155,7 @@ class _Run:
         shown, group = max(zip(checks, groups, strict=True), key=lambda each: (len(each[0].faults), each[0].doubts))
         return Check(
             name,
-            f"{len(groups)} groups; that of {group[0]}: {shown.summary}",
+            f"{shown.summary} ({group[0]} to {group[-1]}, one of {len(groups)} groups)",
             [fault for each in checks for fault in each.faults],
             {"groups": [{"hosts": list(hosts), **each.figures} for each, hosts in zip(checks, groups, strict=True)]},
             list(dict.fromkeys(doubt for each in checks for doubt in each.doubts)),

@@ -69,13 +69,13 @@ function showActivity(state) {
     };
   }));
   const distinct = new Map(state.faults.map((fault) => [fault.text, fault]));
-  showChips(byId("faults"), [...distinct.values()].map(({ text, place }) => {
+  showChips(byId("faults"), [...distinct.values()].map(({ text, place, kind }) => {
     const touched = state.links.filter((_, index) => {
       const { name, lower, upper, plane } = fabric.links[index];
       return [name, lower, upper, `p${plane}`].includes(place);
     });
     const avoided = touched.some((link) => link.avoided) && !touched.some((link) => link.in_use);
-    return { key: text, text: `✕ ${text}${avoided ? ": avoided" : ""}`, verb: "Heal", act: () => command("heal", { target: place }) };
+    return { key: text, text: `✕ ${text}${avoided ? ": avoided" : ""}`, verb: "Heal", act: () => command("heal", { target: place, kind }) };
   }));
   const idle = state.pairs || state.jobs.length ? "" : "The fabric is idle. Start a write, then click one of its links.";
   setText(byId("advice"), state.denied.length ? `Denied: ${state.denied.join(", ")}` : idle);

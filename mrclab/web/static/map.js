@@ -7,6 +7,7 @@ const ROW_Y = { spine: 16, leaf: 110, host: 163 };
 const SLOT = 21; // the least room for a node
 const LEAST_WIDTH = 310;
 const REACH = 9; // how near the pointer must be to a link
+const DENSE_UPLINKS = 32; // beyond this, idle links would hide the busy ones that they cross
 const IDLE_BELOW = 0.02;
 const FULL_QUEUE = 0.2;
 const BADGES = { broken: "✕", down: "↓", lossy: "!", congested: "▲" };
@@ -36,6 +37,9 @@ function lookOf(link, load, broken) {
   if (link.health === "congested" || link.queue >= FULL_QUEUE) return "congested";
   return load >= IDLE_BELOW ? "loaded" : broken ? "broken" : "idle";
 }
+
+// A bare number has a box too narrow to share.
+const crossed = (label) => (/^\d/.test(label) ? "✕" : `✕${label.length > 4 ? " " : ""}${label}`);
 
 function distance(point, { from: [x1, y1], to: [x2, y2] }) {
   const [dx, dy] = [x2 - x1, y2 - y1];
@@ -74,6 +78,7 @@ export class FabricMap {
     const planes = byId("planes");
     planes.style.setProperty("--plane-width", `${this.width * 0.95}px`);
     planes.style.setProperty("--least-width", `${this.width * 0.8}px`);
+    planes.classList.toggle("dense", spines.length * leaves.length > DENSE_UPLINKS);
     planes.replaceChildren(...fabric.planes.map((plane, number) => this.drawPlane(plane, number)));
     setText(byId("detail"), HELP);
   }
@@ -175,7 +180,7 @@ export class FabricMap {
         : state.dead_nics.includes(item.name) && "its NIC does not answer";
       item.element.classList.toggle("broken", faults.has(item.name));
       item.element.classList.toggle("dropping", Boolean(trouble));
-      setText(item.element.lastChild, faults.has(item.name) ? `✕${item.label.length > 4 ? ` ${item.label}` : ""}` : item.label);
+      setText(item.element.lastChild, faults.has(item.name) ? crossed(item.label) : item.label);
       label(item, [trouble]);
       item.describe = () => item.element.getAttribute("aria-label");
     }

@@ -55,6 +55,7 @@ export class Paths {
     const regular = rows.every((row) => row.every((cell, index) => cell.dataset.spine === String(spines[index])));
     this.roomy = spines.length <= WORDS_UP_TO;
     table.style.setProperty("--cell-width", this.roomy ? "66px" : "20px");
+    setText(byId("paths-key"), this.roomy ? "" : [SPARE, ...Object.values(STATES)].reverse().map(({ mark, word }) => `${mark}\u00a0${word}`).join(" · "));
     const headings = spines.map((spine) => (spine === null || !regular ? "" : `${this.roomy ? "spine" : ""}${spine}`));
     table.replaceChildren(
       html("tr", {}, html("td"), ...headings.map((text) => html("th", { scope: "col" }, text))),
