@@ -53,6 +53,7 @@ class Worker:
             self._watch(link_watch, partial(self._on_link_change, device))
             self._watch(listener, partial(self._accept, listener, device))
         self._rtt_s = min(device.nic.config.rtt_s for device in self._devices.values())
+        self._tick_s = self._rtt_s / TICKS_PER_RTT
 
     def run(self) -> None:
         while True:
@@ -60,20 +61,29 @@ class Worker:
             for fd, _ in self._control.poll(0):
                 if (handler := self._handlers.get(fd)) is not None:
                     handler(now)
-            readable = {self._devices[fd] for fd, _ in self._wires.poll(0)}
-            wake = NEVER
-            for device in self._devices.values():
-                due = device.wake <= now or device in self._stirred
-                if due or (device in readable and device.wake > now + self._rtt_s / 8):
-                    self._serve(device)
-                wake = min(wake, device.wake)
-            self._stirred.clear()
+                # Long requests come to all NICs at once, as a map's probes do, and must not let their ports run dry.
+                if self._tick_s and time.monotonic() > now + self._tick_s:
+                    self._serve_due(time.monotonic())
+                    now = time.monotonic()
+            wake = self._serve_due(now)
             if now >= self._flush_due or now > self._streaming_until:
                 self._flush_due = now + _STREAMING_FLUSH_S
                 for session in self._unflushed:
                     session.flush()
                 self._unflushed = {session for session in self._unflushed if session.unsent}
             self._sleep(wake)
+
+    def _serve_due(self, now: float) -> float:
+        """Returns when the next NIC is due."""
+        readable = {self._devices[fd] for fd, _ in self._wires.poll(0)}
+        wake = NEVER
+        for device in self._devices.values():
+            due = device.wake <= now or device in self._stirred
+            if due or (device in readable and device.wake > now + self._rtt_s / 8):
+                self._serve(device)
+            wake = min(wake, device.wake)
+        self._stirred.clear()
+        return wake
 
     def _serve(self, device: Device) -> None:
         # The clock is read before the socket, so that no timer fires on an answer that has already arrived.
@@ -90,8 +100,7 @@ class Worker:
 
     def _sleep(self, wake: float) -> None:
         if self._rtt_s and wake < NEVER:  # all NICs share one grid of ticks, and so one wake-up
-            tick_s = self._rtt_s / TICKS_PER_RTT
-            wake = math.ceil(wake / tick_s) * tick_s
+            wake = math.ceil(wake / self._tick_s) * self._tick_s
         now = time.monotonic()
         timeout_s = min(wake - now, _RETRY_FLUSH_S if self._unflushed else _LONGEST_SLEEP_S)
         deaf = timeout_s < self._rtt_s / 4  # nothing that arrives meanwhile will be due
