@@ -2,7 +2,7 @@
 """Runs mrclab from this checkout. On first use it sets up .venv, with the versions in requirements.lock.
 
 MRCLAB_VENV puts the venv elsewhere, and then nothing needs to be written to the checkout. MRCLAB_EXTRAS adds optional
-extras, with commas between them: mininet, dask, torch, dev.
+extras, with commas between them: mininet, dask, chakra, torch, dev.
 """
 
 from __future__ import annotations

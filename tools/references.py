@@ -12,9 +12,12 @@ import typer
 from mrclab.cli.app import app
 from mrclab.drills.drill import DrillControl, DrillFile
 from mrclab.drills.expectations import Expectation
+from mrclab.drills.job_keys import GpuKeys, JobKeys, ModelKeys, TimeKeys
+from mrclab.drills.job_traffic import TrainingJob
 from mrclab.drills.schema import SCHEMAS
 from mrclab.drills.timeline import ACTIONS
-from mrclab.drills.traffic import KINDS, Arrivals, Traffic
+from mrclab.drills.traffic import KINDS, Arrivals
+from mrclab.drills.traffic_entry import Traffic
 from mrclab.model.drawing import DrawnLink
 from mrclab.model.fields import key_of
 from mrclab.model.topology import Topology
@@ -62,6 +65,8 @@ NESTED = {
     (DrillControl, "traffic"): "keys to lay over every traffic entry",
     (DrillControl, "timeline"): "further timeline entries",
     (Arrivals, "sizes"): "one size, a list of equally likely ones, or each with its share: `{4KiB: 80%, 1MiB: 20%}`",
+    (TrainingJob, "job"): "a [job's keys](#a-job)",
+    (JobKeys, "times"): "[your own times](#measured-times), in the place of the compute model's",
     (Expectation, "metric"): "one of the [metrics](drills.md#metrics), or an algorithm's counter",
     (Expectation, "against"): "other values of the keys from `of` to `up_to`; the metric is divided by its value there",
 }
@@ -111,6 +116,8 @@ def _default(model: type, field: "Field[Any]") -> str:
     value = Topology().settings().get(key_of(field.name), field.default) if model is Topology else field.default
     if value is MISSING:
         return "required"
+    if isinstance(value, GpuKeys):
+        value = value.name
     if value in (None, (), ""):
         return ""
     if field.name.endswith("_rtts"):
@@ -127,7 +134,7 @@ def _keys(model: type, shared: type | None = None) -> str:
         key = key_of(field.name).removesuffix("_")
         if (meaning := NESTED.get((model, key))) is None:
             (parser,) = hints[field.name].__metadata__
-            meaning = _plain(parser.description) + (f" ({parser.limits})" if parser.limits else "")
+            meaning = _plain(parser.description) + (f" ({limits})" if (limits := getattr(parser, "limits", "")) else "")
         rows.append((f"`{key}`", _default(model, field), meaning))
     rows.sort(key=lambda row: row[0] != f"`{getattr(model, 'key', '')}`")
     return _table(("Key", "Default", "Meaning"), rows)
@@ -144,6 +151,8 @@ def _key_reference() -> Iterator[str]:
     yield from ("## Traffic", "Each entry has the key of one kind, and may have these.", _keys(Traffic))
     for key, kind in KINDS.items():
         yield from (f"### {key}", kind.__doc__ or "", _keys(kind, Traffic))
+    for title, keys in {"A job": JobKeys, "A model": ModelKeys, "A GPU": GpuKeys, "Measured times": TimeKeys}.items():
+        yield from (f"## {title}", keys.__doc__ or "", _keys(keys))
     yield from ("## The timeline", "Each entry has the key of one action.")
     for key, action in ACTIONS.items():
         yield from (f"### {key}", action.__doc__ or "", _keys(action))

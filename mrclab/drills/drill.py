@@ -13,6 +13,7 @@ from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, Planne
 from mrclab.drills.scope import DrillEntry, Scope, printable, text, time_text
 from mrclab.drills.timeline import ACTIONS, Undo, resolve
 from mrclab.drills.traffic import KINDS
+from mrclab.jobs.training import Training
 from mrclab.model.designs import parse_design
 from mrclab.model.documents import Document, read_document
 from mrclab.model.errors import BadInput, suggest
@@ -109,6 +110,11 @@ class Drill:
     def selections(self) -> list[Selection]:
         """All that its figures are about."""
         return [each for question in (*self.expectations, *self.reports) for each in question.selections]
+
+    @property
+    def trainings(self) -> dict[str, Training]:
+        """Its jobs and traces, by name."""
+        return {each.name: each.load for each in self.traffic if isinstance(each.load, Training)}
 
     @property
     def denials(self) -> list[str]:
@@ -229,7 +235,9 @@ def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, Planned
     taken = set[str]().union(*map(_traffic_keys, _entries(scope, "traffic")))
     for number, each in enumerate(_entries(scope, "traffic"), 1):
         foreign = taken - _traffic_keys(each)
-        entry = _tagged(each, KINDS, "traffic", {key: overrides[key] for key in overrides if key not in foreign})
+        entry = _tagged(
+            each, KINDS, "traffic", {key: overrides[key] for key in overrides if key.partition(".")[0] not in foreign}
+        )
         name = entry.name or (f"{entry.key}{number}" if entry.key in planned else entry.key)
         if name in planned:
             raise each.error(f"two traffic entries are named '{name}'", "name")
@@ -303,5 +311,13 @@ def _tagged(scope: Scope, table: Mapping[str, type[E]], what: str, overrides: Ma
         if unknown := [key for key in part.data if key not in known]:
             raise scope.error(f"unknown key '{unknown[0]}'; {suggest(unknown[0], table)}", unknown[0])
         raise scope.error(f"a {what} entry needs one of these keys: {', '.join(table)}")
-    part.data = {key: value for key, value in {**part.data, **overrides}.items() if overrides.get(key, "") is not None}
+    for key, value in overrides.items():
+        part.data = _with_key(part.data, key.split("."), value)
     return part.validate(table[tags[0]])
+
+
+def _with_key(data: object, path: list[str], value: object) -> dict[str, object]:
+    """A copy in which a key like `job.dp` has that value. None removes it."""
+    keys, (first, *rest) = {**data} if isinstance(data, dict) else {} if data is None else {"name": data}, path
+    keys[first] = _with_key(keys.get(first), rest, value) if rest else value
+    return {key: each for key, each in keys.items() if key != first or each is not None}

@@ -7,6 +7,7 @@ from typing import Annotated
 from mrclab.drills.plan import PlannedTraffic
 from mrclab.drills.quantities import BOUNDS
 from mrclab.drills.scope import DrillEntry, Scope, Window, text, words
+from mrclab.jobs.training import Training
 from mrclab.model.errors import BadInput, refusing_as_bad_input, suggest
 from mrclab.model.fields import Parsed
 from mrclab.model.units import parse_size, split_quantity
@@ -57,6 +58,8 @@ class Baseline(DrillEntry):
         chosen = [each for each in traffic.values() if self.of in (None, each.name)]
         if metric.source == "steps" and not any(each.has_steps for each in chosen):
             raise scope.error(f"{name} needs a collective, such as allreduce; this traffic has no steps", "of")
+        if metric.source == "training" and not any(isinstance(each.load, Training) for each in chosen):
+            raise scope.error(f"{name} needs a job or a chakra trace", "of")
         if metric.source == "flows" and not any(each.has_flow_times for each in chosen):
             raise scope.error(f"{name} needs a matrix, arrivals, or writes that have a size", "of")
         if metric.source == "jobs" and len(chosen) < 2:
@@ -168,12 +171,19 @@ def implied_checks(stated: list[Question], traffic: Planned, duration_s: float, 
     checks = [exact] if checked and exact not in [replace(each, label=None) for each in stated] else []
     checks += none_of("failures", covered("failures"))
     if None not in (may_starve := covered("failures", "verified_bytes")):
-        checks += [question("verified_bytes", name, at_least=1) for name in checked if name not in may_starve]
+        checks += [
+            question(_sign_of_life(traffic[name]), name, at_least=1) for name in checked if name not in may_starve
+        ]
     if needs_fault and not covered("injected_faults"):
         checks.append(question("injected_faults", at_least=1))
     return checks + none_of(
         "hangs", covered("hangs") | {each.selection.of for each in stated if _asks_for_a_hang(each)}
     )
+
+
+def _sign_of_life(traffic: PlannedTraffic) -> str:
+    """A job in one server sends nothing, and one whose step outlasts the drill has shown nothing."""
+    return "steps" if isinstance(traffic.load, Training) else "verified_bytes"
 
 
 def _asks_for_a_hang(question: Question) -> bool:

@@ -6,12 +6,13 @@ from functools import partial
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.matrix_recording import MatrixRecorder
-from mrclab.drills.plan import Flows
+from mrclab.drills.plan import Flows, Load
 from mrclab.drills.playback import Playback
 from mrclab.drills.port_recording import PortRecorder
 from mrclab.drills.recording import TrafficRecorder
 from mrclab.drills.verdicts import Progress, Recording
 from mrclab.engines.scheduler import Steps
+from mrclab.jobs.training import Training
 from mrclab.lab import Lab
 from mrclab.model.units import format_time
 from mrclab.results.recording import Series
@@ -32,13 +33,18 @@ def record(drill: Drill, lab: Lab, progress: Progress | None) -> Recording:
         return driver.finish(_record(drill, lab, driver, progress, stack))
 
 
+def _recorder_of(load: Load) -> type[TrafficRecorder]:
+    if isinstance(load, Training):
+        from mrclab.drills.job_recording import JobRecorder  # it imports numpy
+
+        return JobRecorder
+    return MatrixRecorder if isinstance(load, Flows) else TrafficRecorder
+
+
 def _record(drill: Drill, lab: Lab, driver: Driver, progress: Progress | None, stack: ExitStack) -> Steps[Recording]:
     selections = drill.selections
     windows = {each.window for each in selections}
-    traffic = [
-        (MatrixRecorder if isinstance(each.load, Flows) else TrafficRecorder)(lab, each, stack)
-        for each in drill.traffic
-    ]
+    traffic = [_recorder_of(each.load)(lab, each, stack) for each in drill.traffic]
     usual_interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S, drill.duration_s / MAX_SAMPLES)
     longest_interval_s = usual_interval_s
     waiting = list(traffic)

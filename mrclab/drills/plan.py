@@ -6,6 +6,7 @@ Times are seconds from the start of the drill, after any slowdown.
 from dataclasses import dataclass
 from typing import Any
 
+from mrclab.jobs.training import Training
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.faults import Fault
 from mrclab.model.topology import Topology
@@ -71,7 +72,7 @@ class TcpFlow:
     via: str | None
 
 
-Load = Writes | Flows | Steps | TcpFlow
+Load = Writes | Flows | Steps | Training | TcpFlow
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class PlannedTraffic:
 
     @property
     def has_steps(self) -> bool:
-        return isinstance(self.load, Steps)
+        return isinstance(self.load, Steps | Training)
 
     @property
     def has_flow_times(self) -> bool:

@@ -8,6 +8,7 @@ from mrclab.drills.backlog import Backlog
 from mrclab.drills.flow_log import FlowLog
 from mrclab.drills.plan import Flows, PlannedTraffic, TcpFlow, Writes, empty_series
 from mrclab.drills.stalls import FlowPauses, joint_stalls, unchanged
+from mrclab.jobs.training import Training
 from mrclab.lab import Lab
 from mrclab.model.paths import path_of
 from mrclab.model.reach import IdleFabric, route_names
@@ -43,6 +44,10 @@ def make_workloads(lab: Lab, planned: PlannedTraffic) -> Iterator[Workload]:
         options |= {"seed": load.seed, "pinned_evs": load.pins}
         if isinstance(load, Flows):
             yield MatrixTraffic(lab, load.matrix, keep_qps=load.keep_qps, concurrency=load.concurrency, **options)
+        elif isinstance(load, Training):
+            from mrclab.workloads.graph_traffic import GraphTraffic  # it imports numpy
+
+            yield GraphTraffic(lab, load.graph(lab.topology), load.iterations, **options)
         elif load.senders:
             options |= {"concurrency": load.senders, "gap_s": load.compute_s}
             yield Bursts(lab, load.hosts, load.size, iterations=load.iterations, **options)

@@ -1,6 +1,7 @@
 """Runs a drill: an engine records its plan, and the recording is judged."""
 
 import gc
+import math
 import platform
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -12,12 +13,15 @@ from mrclab.drills.drill import Drill, DrillSource, load_drill
 from mrclab.drills.flow.limits import beyond_flows
 from mrclab.drills.verdicts import Circumstances, Progress, aborted, judge
 from mrclab.engines.choice import check_engine, traits_of
+from mrclab.jobs.training import Training
 from mrclab.lab import Lab
 from mrclab.model.errors import BadInput, LabError, Unsupported
-from mrclab.model.units import format_rate, format_time
+from mrclab.model.topology import Topology
+from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.results.result import DrillResult
 
 GC_THRESHOLD = 1_000_000  # a run makes that many objects and hardly a cycle, so Python should seldom search for one
+MOST_JOB_PAIRS, MOST_STEP_BYTES = 50_000, 16 << 30  # with packets. Such a step takes minutes in virtual time
 LONGEST_PACKET_RUN_S = 240 * 3600.0  # which in the usual slow motion outlasts a deployed RoCE QP's retries
 
 
@@ -39,9 +43,24 @@ def check_machine(drill: Drill, engine: str = "kernel", dataplane: str = "auto")
     check_engine(engine, drill.topology, dataplane, drill.faults, drill.needs_linux, denials=drill.denials)
     if drill.topology.is_real_scale:
         raise BadInput(f"packets cannot run at {format_rate(drill.topology.link_rate_bps)}; give --slowdown")
+    for name, load in drill.trainings.items():
+        _check_for_packets(name, load, drill.topology)
     if drill.duration_s > LONGEST_PACKET_RUN_S:
         longest = format_time(LONGEST_PACKET_RUN_S / drill.slowdown)
         raise BadInput(f"with packets this drill can run for {longest} at most; for longer, use --engine flow")
+
+
+def _check_for_packets(name: str, load: Training, topology: Topology) -> None:
+    graph = load.graph(topology)
+    if (pairs := sum(len(each.sources) for each in graph.exchanges)) > MOST_JOB_PAIRS:
+        limit = f"with packets the limit is {MOST_JOB_PAIRS:,}"
+        raise BadInput(f"{name} connects {pairs:,} pairs of GPUs, and {limit}; use --engine flow")
+    if (size := sum(graph.fabric_bytes.values())) > MOST_STEP_BYTES:
+        shrink = 10 ** math.ceil(math.log10(10 * load.shrink * size / MOST_STEP_BYTES))
+        raise BadInput(
+            f"a step of {name} sends {format_size(size)}, and with packets the limit is {format_size(MOST_STEP_BYTES)};"
+            f" give its entry 'shrink: {shrink}', or use --engine flow"
+        )
 
 
 def run_drill(

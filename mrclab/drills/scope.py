@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from mrclab.model.units import format_time, parse_time
 
 Window = tuple[float, float]
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # for a terminal, or in XML
+_HOST_RANGE = re.compile(r"h([0-9]{1,9}) ?(?:-|–|\.\.) ?h?([0-9]{1,9})", re.IGNORECASE)
 _ROUNDING = 1 + 1e-9
 
 
@@ -51,6 +52,15 @@ def time_text(description: str) -> Parsed:
     return Parsed(parse, f"{description}, like 2.5s or 25rtt", ("string", "integer"))
 
 
+def file_path(description: str) -> Parsed:
+    def parse(value: str) -> Path:
+        if not value or not value.replace("\xa0", " ").isprintable():
+            raise BadInput(f"needs {description}")
+        return Path(value)
+
+    return Parsed(parse, description)
+
+
 def words(description: str) -> Several:
     return Several(str, description, ("string", "integer"))
 
@@ -66,6 +76,7 @@ class Scope:
     duration_s: float
     location: tuple[str | int, ...] = ()
     folder: Path = Path()  # the drill's, from which the paths in it start
+    taken: set[int] = field(default_factory=set)  # the hosts of the jobs that have been placed so far
 
     def inside(self, *location: str | int) -> "Scope":
         return replace(self, location=(*self.location, *location))
@@ -110,13 +121,22 @@ class Scope:
         return format_time(self.duration_s / self.slowdown)
 
     def hosts(self, names: tuple[str, ...], key: str) -> list[str]:
-        """Distinct hosts; `all` is every one."""
+        """Distinct hosts; `all` is every one, and `h0-h7` is eight."""
         if [name.lower() for name in names] == ["all"]:
             return self.layout.shape.host_names
         found: dict[str, None] = {}
         for index, name in enumerate(names):
             with self.blaming(key, index):
-                if (host := self.layout.host(name).name) in found:
-                    raise BadInput(f"{host} is listed twice")
-            found[host] = None
+                for host in self._hosts_named(name):
+                    if host in found:
+                        raise BadInput(f"{host} is listed twice")
+                    found[host] = None
         return [*found]
+
+    def _hosts_named(self, name: str) -> list[str]:
+        if (match := _HOST_RANGE.fullmatch(name)) is None or self.layout.shape.find(name.lower()):
+            return [self.layout.host(name).name]
+        first, last = (self.layout.host(f"h{number}").index for number in match.groups())
+        if first > last:
+            raise BadInput(f"{name} runs backwards; write it like h0-h7")
+        return self.layout.shape.host_names[first : last + 1]

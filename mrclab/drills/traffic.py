@@ -1,14 +1,12 @@
 """The kinds of traffic in a drill. To add one, subclass `Traffic` with a field of the kind's name, and list it."""
 
 import itertools
-import math
 import random
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
+from mrclab.drills.job_traffic import ChakraTrace, TrainingJob
 from mrclab.drills.matrices.arrivals import SizeDistribution, flows_per_s, parse_sizes, poisson_flows
 from mrclab.drills.matrices.cdf_file import read_cdf
 from mrclab.drills.matrices.context import START_UNITS, MatrixContext
@@ -17,79 +15,20 @@ from mrclab.drills.matrices.htsim_file import is_htsim, read_htsim
 from mrclab.drills.matrices.tables import MAX_LINES, read_lines
 from mrclab.drills.permutations import partners_across
 from mrclab.drills.plan import Flows, Load, QpChoice, Steps, TcpFlow, Writes
-from mrclab.drills.scope import DrillEntry, Scope, Window, text, time_text, words
-from mrclab.lab.connections import TRANSPORTS
-from mrclab.model.algorithms import ALGORITHM_KEYS, CONGESTION_CONTROL, PATH_SELECTION, check_for_roce
+from mrclab.drills.scope import Scope, file_path, text, time_text, words
+from mrclab.drills.traffic_entry import Traffic
+from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.errors import BadInput
 from mrclab.model.fields import Parsed, Several, choice, count, switch
-from mrclab.model.layout import Layout
-from mrclab.model.packet_limits import check_packet_limits
-from mrclab.model.paths import path_via, paths_between
+from mrclab.model.paths import path_via
 from mrclab.model.units import format_time, parse_share, parse_size
 from mrclab.workloads.bursts import usual_senders
 from mrclab.workloads.collective import MIN_WINDOW_BYTES
 from mrclab.workloads.matrix import Matrix, crowded_sender
 from mrclab.workloads.matrix_traffic import DEFAULT_CONCURRENCY
 from mrclab.workloads.patterns import make_pattern
-from mrclab.workloads.stream import MAX_QPS, MESSAGE_BYTES
+from mrclab.workloads.stream import MESSAGE_BYTES
 from mrclab.workloads.tcp import MAX_STREAMS
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traffic(DrillEntry, ABC):
-    key: ClassVar[str]
-
-    name: Annotated[str | None, text("a name for expectations to refer to")] = None
-    at: Annotated[str, time_text("when it starts")] = "0s"
-    for_: Annotated[str | None, time_text("how long it runs at most")] = None
-    transport: Annotated[str, choice(*TRANSPORTS)] = "mrc"
-    qps: Annotated[int, count(1, MAX_QPS, "QPs between each pair of hosts")] = 1
-    evs: Annotated[int | None, count(1, 2048, "the size of each QP's EV set")] = None
-    pin: Annotated[tuple[str, ...], words("the only EVs to use, as numbers or as switches like p0-spine1")] = ()
-    congestion_control: Annotated[str | None, CONGESTION_CONTROL] = None
-    path_selection: Annotated[str | None, PATH_SELECTION] = None
-
-    @abstractmethod
-    def plan(self, scope: Scope, rng: random.Random) -> Load:
-        """Check the entry against the fabric, and say what it sends."""
-
-    def window(self, scope: Scope) -> Window:
-        start_s = scope.start(self.at, "at")
-        length_s = math.inf if self.for_ is None else scope.length(self.for_, "for")
-        return start_s, min(scope.duration_s, start_s + length_s)
-
-    def qp_choice(self, scope: Scope) -> QpChoice:
-        if self.transport != "mrc" and (self.pin or self.evs):
-            raise scope.error(f"{self.transport} has no EVs to choose among", "pin" if self.pin else "evs")
-        if self.transport != "mrc" and self.path_selection:
-            raise scope.error(f"{self.transport} has no path selection to choose", "path_selection")
-        if self.transport != "mrc" and self.congestion_control:
-            with scope.blaming("congestion_control"):
-                check_for_roce(self.congestion_control)
-        algorithms = {key: getattr(self, key) for key in ALGORITHM_KEYS}
-        return QpChoice(transport=self.transport, qps=self.qps, evs=self.evs, **algorithms)
-
-    def pins(self, scope: Scope, pairs: Iterable[tuple[str, str]]) -> tuple[int, ...]:
-        """They must be paths between all of `pairs`, which are not listed unless there are any."""
-        pinned, pairs = set(), dict.fromkeys(pairs if self.pin else ())
-        for index, word in enumerate(self.pin):
-            with scope.blaming("pin", index):
-                check_packet_limits(scope.layout.topology)
-                pinned |= {ev for pair in pairs for ev in _evs(scope.layout, *pair, word)}
-        return tuple(sorted(pinned))
-
-
-def _evs(layout: Layout, source: str, destination: str, word: str) -> list[int]:
-    """An EV by its number, or all that cross a switch between their first and their last."""
-    paths = paths_between(layout, layout.host(source), layout.host(destination))
-    if word.isascii() and word.isdecimal() and len(word) < 10:
-        found = [path.ev for path in paths if path.ev == int(word)]
-    else:
-        switches = {layout.node(name) for name in layout.expand(word)}
-        found = [path.ev for path in paths if not path.hashed and switches & set(path.nodes[2:-2])]
-    if not found:
-        raise BadInput(f"{word} is no path from {source} to {destination}; give a spine, or an EV from 'mrclab paths'")
-    return found
 
 
 def _size(value: str) -> int:
@@ -132,9 +71,9 @@ class Write(_Streams):
     write: Annotated[tuple[str, ...], words("a sender and a receiver, like [h0, h7]")]
 
     def plan(self, scope: Scope, rng: random.Random) -> Load:
-        if len(self.write) != 2:
+        if len(self.write) != 2 or len(hosts := scope.hosts(self.write, "write")) != 2:
             raise scope.error("write: needs a sender and a receiver, like [h0, h7]", "write")
-        source, destination = scope.hosts(self.write, "write")
+        source, destination = hosts
         return self.writes(scope, rng, [source], [destination])
 
 
@@ -188,21 +127,12 @@ class _Flows(Traffic):
         return Flows(matrix=matrix, keep_qps=self.keep_qps, concurrency=self.concurrency, seed=seed, pins=pins)
 
 
-def _file(description: str) -> Parsed:
-    def parse(value: str) -> Path:
-        if not value or not value.replace("\xa0", " ").isprintable():
-            raise BadInput(f"needs {description}")
-        return Path(value)
-
-    return Parsed(parse, description)
-
-
 @dataclass(frozen=True, kw_only=True)
 class MatrixFile(_Flows):
     """Flows from a file: CSV with the columns source, destination, size and start, or htsim's connection matrix."""
 
     key = "matrix"
-    matrix: Annotated[Path, _file("the path of a matrix, from the drill's folder")]
+    matrix: Annotated[Path, file_path("the path of a matrix, from the drill's folder")]
     hosts: Annotated[tuple[str, ...], words("the hosts that the file's numbers stand for, like [h4, h5]")] = ("all",)
     start_unit: Annotated[str | None, choice(*START_UNITS, meaning="the unit of bare start times")] = None
 
@@ -234,7 +164,7 @@ class Arrivals(_Flows):
     to: Annotated[tuple[str, ...], words("the receivers; by default the senders")] = ()
     load: Annotated[float, Parsed(_load, "the payload that each sender offers, as a share of its rate, like 50%")]
     sizes: Any = None
-    cdf: Annotated[Path | None, _file("the path of a CDF of flow sizes, from the drill's folder")] = None
+    cdf: Annotated[Path | None, file_path("the path of a CDF of flow sizes, from the drill's folder")] = None
     flows: Annotated[int | None, count(1, MAX_LINES, "how many; by default they arrive until the end")] = None
 
     def plan(self, scope: Scope, rng: random.Random) -> Load:
@@ -389,9 +319,9 @@ class Tcp(Traffic):
         return QpChoice(transport="tcp")
 
     def plan(self, scope: Scope, rng: random.Random) -> Load:
-        if len(self.tcp) != 2:
+        if len(self.tcp) != 2 or len(hosts := scope.hosts(self.tcp, "tcp")) != 2:
             raise scope.error("tcp: needs a sender and a receiver, like [h0, h7]", "tcp")
-        source, destination = scope.hosts(self.tcp, "tcp")
+        source, destination = hosts
         if self.via is not None:
             with scope.blaming("via"):
                 path_via(scope.layout, *map(scope.layout.node, (source, destination, self.via)))
@@ -400,4 +330,4 @@ class Tcp(Traffic):
 
 _FLOWS = (Write, IncastWrites, Permutation, MatrixFile, Arrivals)
 _STEPPED = (AllReduce, ReduceScatter, AllGather, Broadcast, AllToAll, SendRecv, Burst)
-KINDS: dict[str, type[Traffic]] = {kind.key: kind for kind in (*_FLOWS, *_STEPPED, Tcp)}
+KINDS: dict[str, type[Traffic]] = {kind.key: kind for kind in (*_FLOWS, *_STEPPED, TrainingJob, ChakraTrace, Tcp)}

@@ -1,5 +1,6 @@
 """Files that users write: read however they were saved, and if YAML, checked with errors that give the line."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -113,6 +114,13 @@ def read_text(path: Path, max_bytes: int) -> str:
 def as_typed(text: str) -> str:
     """Return the text without what editors and pasting have added. Its lines keep their numbers."""
     return _CODE_FENCE.sub("", text.translate(_TYPOGRAPHY).rstrip("\x1a"))
+
+
+def read_json(path: Path, max_bytes: int) -> Any:
+    try:
+        return json.loads(as_typed(read_text(path, max_bytes)))
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not JSON: {error}") from None
 
 
 def read_document(path: Path) -> Document:

@@ -79,6 +79,19 @@ class Shorthand:
         return value if isinstance(value, dict) else {self.key: value}
 
 
+@dataclass(frozen=True)
+class Named(Shorthand):
+    """A mapping that may also be written as just the word that is its `key`."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [{"type": "string"}, handler(schema)], "description": self.description}
+
+    def _expand(self, value: object) -> object:
+        if value is None or isinstance(value, list | tuple):
+            raise ValueError(f"needs {self.description}")
+        return value if isinstance(value, dict) else {self.key: value}
+
+
 def key_of(attribute: str) -> str:
     """A setting's key in files: the attribute's name without its unit."""
     return attribute.removesuffix("_bps").removesuffix("_s").removesuffix("_bdps").removesuffix("_rtts")

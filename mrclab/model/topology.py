@@ -55,7 +55,7 @@ _LISTED_IF_SET = (
     *(*QP_KEYS[4:], "mtu", "udp_port", "trim_dscps", "resend_reserve"),
     *("pfc", "buffer", "pfc_watchdog", "dcqcn", "dcqcn_kmin", "dcqcn_kmax", "dcqcn_pmax"),
     *("timers", "link_detection", "port_remap"),
-    *("numbered", "blank"),
+    *("numbered", "blank", "gpus_per_server", "scale_up_rate"),
 )
 
 
@@ -69,6 +69,9 @@ class Topology(TopologyKeys):
             check_drawing(self.hosts, self.switches, self.links)
         else:
             self._check_tiers()
+        if self.server_size % self.rails:
+            message = f"a server has a NIC on each of {self.rails} rails, so gpus_per_server needs a multiple of that"
+            raise BadSetting("gpus_per_server", message)
         if self.routing == "bgp" and self.is_drawn:
             raise BadSetting("routing", "BGP runs only on leaves and spines; on a drawn fabric use routing: ecmp")
         if self.runs_bgp and (self.numbered or self.blank != "none"):
@@ -274,6 +277,10 @@ class Topology(TopologyKeys):
     def host_count(self) -> int:
         each = self.hosts_per_leaf
         return len(self.hosts) or (sum(each) if isinstance(each, tuple) else self.leaves * each)
+
+    @property
+    def server_size(self) -> int:
+        return self.gpus_per_server or self.rails
 
     @property
     def link_count(self) -> int:

@@ -118,6 +118,12 @@ class TopologyKeys:
     spines: Annotated[int, count(1, MAX_SWITCHES, "spines in each plane")] = 4
     hosts_per_leaf: Annotated[int | tuple[int, ...], _HOSTS_PER_LEAF] = 2
     rails: Annotated[int, count(1, MAX_SWITCHES, "NICs a server; must divide the leaves of a pod or site")] = 1
+    gpus_per_server: Annotated[
+        int | None, count(1, MAX_HOSTS_PER_LEAF, "hosts in a row whose GPUs share a scale-up link; by default rails")
+    ] = None
+    scale_up_rate_bps: Annotated[
+        float | None, Parsed(parse_rate, "of each GPU, each way, and always real, like 3.6tbit; by default the GPU's")
+    ] = None
     tiers: Annotated[
         int, count(2, 4, "2; 3 for pods of leaves and spines under cores; or 4 for zones of those under supers")
     ] = 2

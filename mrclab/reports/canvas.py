@@ -86,6 +86,13 @@ class Plot(NamedTuple):
     bars: list[Bar]
 
 
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
 class Canvas:
     """What a painter draws on: matplotlib's `axes`, and the parts of a figure that the page shows."""
 

@@ -1,14 +1,13 @@
 """What a page shows of a run on the flow engine, whose hosts and links may be too many to draw one by one."""
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.ticker import MaxNLocator
 
 from mrclab.model.units import format_size, format_time
-from mrclab.reports.canvas import ALARM, COLOURS, Canvas, Plot, draw
+from mrclab.reports.canvas import ALARM, COLOURS, Canvas, Plot, Table, draw
 from mrclab.results.metrics import arrays
 from mrclab.results.questions import Facts, Selection
 from mrclab.results.rate_series import FabricUse
@@ -18,12 +17,6 @@ from mrclab.results.units import rate_in_words, show_share
 MOST_NAMED = 10
 _POINTS = 300  # of a distribution
 _COLUMNS = 400  # of a heat map. More leaves share them, and the worst shows
-
-
-class Table(NamedTuple):
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
 
 
 def large_plots(result: DrillResult) -> list[Plot]:

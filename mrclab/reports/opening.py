@@ -13,7 +13,7 @@ from mrclab.results.questions import Facts, Selection
 from mrclab.results.recording import Span, TrafficSeries
 from mrclab.results.result import DrillResult
 from mrclab.results.spans import intersection, union
-from mrclab.results.units import rate_in_words
+from mrclab.results.units import rate_in_words, show_share
 from mrclab.results.wording import listed
 
 MOST_ENTRIES = 3
@@ -58,7 +58,12 @@ def _traffic_clause(result: DrillResult, traffic: TrafficSeries) -> str:
     if traffic.steps:
         times = [step.seconds for step in traffic.steps]
         span = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))
-        return f"{name} made {counted(len(times), 'step')} of {span}"
+        made = f"{name} made {counted(len(times), 'step')} of {span}"
+        if traffic.job is None:
+            return made
+        return f"{made}, of which {show_share(_measured(result, traffic, 'exposed_communication'))} was communication"
+    if traffic.job:
+        return f"{name} did not finish its first step"
     if traffic.finished:
         return f"{name} finished after {format_time(_measured(result, traffic, 'completion_time'))}"
     mean_bps = _measured(result, traffic, "goodput")

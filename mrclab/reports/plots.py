@@ -12,6 +12,7 @@ from mrclab.model.topology_file import stored_topology
 from mrclab.reports.canvas import ALARM, CALM, COLOURS, DENIAL, FAINT, WARNING, Canvas, Plot, draw, in_own_units
 from mrclab.reports.flow_plots import flow_plots
 from mrclab.reports.goodput_plots import MAX_LINES, paint_goodput
+from mrclab.reports.job_plots import step_plots
 from mrclab.reports.large_fabric import large_plots
 from mrclab.reports.timeline import event_intervals, traffic_intervals
 from mrclab.results.curves import Values, bin_edges, flow_rates, flows_of, plane_shares, port_rates, rates
@@ -46,8 +47,8 @@ def plots(result: DrillResult) -> list[Plot]:
     if not (result.series.ports and result.duration_s):
         return []
     if result.series.fabric is not None:  # the flow engine counts no packets
-        return [*filter(None, islice(drawn, 2)), *flow_plots(result), *large_plots(result)]
-    return [*flow_plots(result), *filter(None, drawn)]
+        return [*step_plots(result), *filter(None, islice(drawn, 2)), *flow_plots(result), *large_plots(result)]
+    return [*step_plots(result), *flow_plots(result), *filter(None, drawn)]
 
 
 def _over_time(paint: Painter) -> Painter:

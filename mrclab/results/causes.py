@@ -8,7 +8,7 @@ from mrclab.results.result import NOT_MEASURED, Check, DrillResult, Measurement
 from mrclab.results.wording import listed, seconds
 
 M = TypeVar("M", bound=Measurement)
-_OF_STEPS = ("step_time", "worst_step_time", "bus_bandwidth")
+_OF_STEPS = ("step_time", "worst_step_time", "bus_bandwidth", "mfu", "exposed_communication")
 _OF_PATHS = ("retired_evs", "wrongly_retired_evs", "retire_time", "restore_time")
 _NOTHING_HAPPENED = {
     "recovery_time": "no packet had to be recovered in that window",
@@ -74,6 +74,10 @@ def _why_missing(missing: Measurement, result: DrillResult) -> str:
         return listed([*filter(None, map(bad_ending, traffic))]) or "the traffic that it is held against did not finish"
     if start_s >= result.duration_s:
         return f"the run had ended at {seconds(result.duration_s)}, before that window"
+    if metric == "mfu" and all(each.job is None or each.job.ideal_s is None for each in traffic):
+        return "a trace does not tell the arithmetic of its model"
+    if metric == "bus_bandwidth" and all(each.job for each in traffic):
+        return "a job has many collectives, and no one bus bandwidth"
     if metric == "completion_time" and (unfinished := [each for each in traffic if not each.finished]):
         return listed([f"{t.name} had not finished when it was stopped at {seconds(t.end_s)}" for t in unfinished])
     if ", against that " in missing.subject:

@@ -14,7 +14,17 @@ _SETTLING_RTTS = 4  # after a start or an event
 
 
 def notes_on(facts: Facts, duration_s: float) -> list[str]:
-    return [*_uneven_planes(facts, duration_s), *_cost_of_probes(facts), *timer_notes(facts, duration_s)]
+    notes = [*_uneven_planes(facts, duration_s), *_cost_of_probes(facts), *timer_notes(facts, duration_s)]
+    return [*notes, *_on_jobs(facts)]
+
+
+def _on_jobs(facts: Facts) -> Iterator[str]:
+    for name, job in ((each.name, each.job) for each in facts.series.traffic if each.job):
+        if "tp" in job.fabric_bytes:
+            advice = "Set the topology's gpus_per_server to tp or a multiple of it."
+            yield f"The tensor parallelism of {name} crosses the fabric, which real jobs avoid. {advice}"
+        if job.shrink != 1:
+            yield f"The sizes and times of {name} were divided by {job.shrink:,.10g}. The fabric's latency was not."
 
 
 def _uneven_planes(facts: Facts, duration_s: float) -> Iterator[str]:

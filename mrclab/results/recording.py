@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from mrclab.results.job_series import JobSeries
 from mrclab.results.rate_series import FabricUse, RateSeries
 
 WHOLE_FABRIC = "all"
@@ -60,8 +61,11 @@ class FlowSeries:
 class StepRecord:
     start_s: float
     end_s: float
-    bus_bandwidth_bps: float
+    bus_bandwidth_bps: float | None = None  # a job has none
     compute_s: float = 0.0  # with which it began: the longest of any host
+    parts: dict[str, float] = field(
+        default_factory=dict
+    )  # of a job: compute, the bubble, and each kind of communication
 
     @property
     def seconds(self) -> float:
@@ -110,6 +114,7 @@ class TrafficSeries:
     waits: Spans = field(default_factory=list)  # a write was outstanding, and no message arrived whole
     failed_s: float | None = None  # when the first of its transfers failed
     rates: RateSeries | None = None  # the flow engine records these in the place of `flows` and `flow_records`
+    job: JobSeries | None = None
 
     def __post_init__(self) -> None:
         """The results of earlier releases know only when the whole entry ended."""
@@ -125,7 +130,7 @@ class TrafficSeries:
 
     @property
     def has_run(self) -> bool:
-        return bool(self.flows or self.rates)
+        return bool(self.flows or self.rates or self.job)
 
     @property
     def was_cut_off(self) -> bool:

@@ -15,6 +15,7 @@ from mrclab.drills.drill import Drill
 from mrclab.drills.plan import Steps, Writes
 from mrclab.drills.verdicts import Progress
 from mrclab.engines.choice import traits_of
+from mrclab.jobs.training import Training
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.studies.request import RunRequest
 from mrclab.studies.store import RunStore, TimedResult, keep_run, plugins_of, read_run
@@ -121,6 +122,10 @@ def _payload_bytes(drill: Drill) -> float:
             hosts, size = load.destinations, load.size or math.inf
         elif isinstance(load, Steps):
             hosts, size = load.hosts, load.size * (load.iterations or math.inf)
+        elif isinstance(load, Training):
+            step_bytes = sum(load.graph(drill.topology).fabric_bytes.values())
+            hosts, size = (traffic.name,), min(step_bytes * (load.iterations or math.inf), most * len(load.hosts))
+            most = size
         else:
             hosts, size = tuple(map(str, range(drill.topology.host_count))), math.inf
         for host in hosts:

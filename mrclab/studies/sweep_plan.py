@@ -149,13 +149,15 @@ def _shown(drill: Drill) -> dict[int, Question]:
     questions = dict(enumerate([*drill.expectations, *drill.reports]))
     labelled = {index: each for index, each in questions.items() if each.label}
     checks = len(drill.expectations)
-    return labelled or {i: each for i, each in questions.items() if i >= checks or each.metric not in _IMPLIED}
+    stated = {i: each for i, each in questions.items() if i < drill.stated and each.metric not in _IMPLIED}
+    return labelled or stated | {i: each for i, each in questions.items() if i >= checks}
 
 
 def _with_a_figure(drill: Drill) -> Drill:
-    """A drill that asks for nothing gets its goodput measured."""
-    goodput = Question("goodput", Selection(None, None, (0.0, drill.duration_s)))
-    return drill if _shown(drill) else replace(drill, reports=[goodput])
+    """A drill that asks for nothing gets its goodput measured, or the step time of its jobs."""
+    metric = "step_time" if drill.trainings and len(drill.trainings) == len(drill.traffic) else "goodput"
+    figure = Question(metric, Selection(None, None, (0.0, drill.duration_s)))
+    return drill if _shown(drill) else replace(drill, reports=[figure])
 
 
 def _name(question: Question, windowed: bool = False) -> str:

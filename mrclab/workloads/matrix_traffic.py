@@ -84,7 +84,7 @@ class MatrixTraffic(Workload):
         **options: Any,
     ) -> None:
         super().__init__(lab)
-        self.matrix = matrix
+        self.matrix, self._planned = matrix, [*matrix.flows]
         self.starts_s: list[float | None] = [None] * len(matrix.flows)  # by flow, on the lab's clock
         self.ends_s: list[float | None] = [None] * len(matrix.flows)  # when the sender knew that all had arrived
         self.uses: list[QpUse] = []  # one for each of `flows`
@@ -232,7 +232,7 @@ class MatrixTraffic(Workload):
         """All are connected before any is posted, so that they set out together. `queued` has had its wait."""
         admitted = [queued] if queued is not None and self._admit(queued) else []
         for number in numbers:
-            planned = self.matrix.flows[number]
+            planned = self._planned[number]
             connection = self._shared.get(planned.connection) or _Connection(planned, 1)
             was_idle, size = not connection.due, _size_of(planned)
             running = _RunningFlow(number, planned, size, *self._cut(size))
@@ -309,6 +309,10 @@ class MatrixTraffic(Workload):
             next_in_turn = queued.popleft() if queued else None
         if triggered or next_in_turn:
             self._begin(triggered, time_s, next_in_turn)
+        self._after_flows([running.number for running in ended], time_s)
+
+    def _after_flows(self, numbers: list[int], time_s: float) -> None:
+        """They have arrived, or failed."""
         self.done = not self._running_flows and not self._timed
 
 

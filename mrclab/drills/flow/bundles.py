@@ -10,6 +10,7 @@ from mrclab.drills.flow.arrays import Flags, Numbers, Values
 from mrclab.drills.flow.ports import DOWN, UP, Fabric
 from mrclab.model.shapes.wiring import HOSTS
 
+_BLOCKS = ("leaf", "pod", "zone")  # by level
 _CHUNK = 4_000_000  # numbers at a time
 
 
@@ -53,6 +54,18 @@ class Ways:
                 self.steps.append(
                     Step(level, UP, pairs, near[level][pairs] * fabric.topology.sites + far[level][pairs])
                 )
+
+    def words(self, step: Step, is_common: bool, bundle: int, plane: int | None) -> str:
+        """A bundle's name, in one plane or in all."""
+        if step.level == HOSTS:
+            return f"the links of h{bundle}" if plane is None else f"the link h{bundle}:p{plane}"
+        pair, level = step.pairs[(step.bundles == bundle).argmax()], min(step.level, len(self._fabric.stages))
+        word = "site" if level == len(self._fabric.stages) else _BLOCKS[level]
+        near, far = (f"{word}{blocks[level][pair]}" for blocks in (self._near, self._far))
+        where = "" if plane is None else f" in p{plane}"
+        if is_common or word == "site":
+            return f"the ways from {near} to {far}{where}"
+        return (f"the uplinks of {near}" if step.way == UP else f"the links down to {far}") + where
 
     def in_common(self, rate_bps: Values, totals: list[Values], demand_bps: Values) -> Iterator[tuple[Step, Values]]:
         """Two blocks that have each lost other links can use only what both have left, so that is a bundle too.

@@ -10,6 +10,7 @@ from mrclab.drills.flow.arrays import Flags, Numbers, Values, sums
 from mrclab.drills.flow.ports import DOWN, UP, Fabric, Ports
 from mrclab.drills.flow.routes import Part, Routes, joined, slow_senders
 from mrclab.model.ecmp import hash_salt, mixed
+from mrclab.model.layout import layout_of
 from mrclab.model.shapes.wiring import Place
 from nic_agent.codec import wire
 
@@ -51,9 +52,14 @@ class Hasher:
         at_sender = np.zeros(len(is_used), bool)
         at_sender[path[0]] = True
         resources = (np.cumsum(is_used) - 1)[ids]
-        parts = [Part(qps.pair[places], resources, qps.share[places], ports.rate_bps[is_used], at_sender[is_used])]
+        layout, used = layout_of(self._fabric.topology), np.flatnonzero(is_used)
+
+        def link_name(resource: int) -> str:
+            return f"the link {layout.port_at(int(used[resource])).name}"
+
+        parts = [Part(qps.pair[places], resources, qps.share[places], ports.rate_bps[used], at_sender[used], link_name)]
         parts.append(slow_senders(self._pair_sources, ports.slowness, self._fabric.topology.line_rate_bps or 0))
-        usage, capacity_bps, at_sender = joined(parts, count)
+        usage, capacity_bps, at_sender, name = joined(parts, count)
         blocked, loss = np.zeros(count, bool), np.zeros(count)
         if ports.has("dead"):  # acknowledgements are hashed for themselves
             both = np.concatenate([path, self._walk(self._destinations, self._sources, knowledge)])
@@ -71,6 +77,7 @@ class Hasher:
             usage,
             capacity_bps,
             at_sender,
+            name,
             blocked,
             loss,
             np.zeros(count),

@@ -11,10 +11,12 @@ from mrclab.workloads.stream import MESSAGE_BYTES
 MEASURED = (
     *("goodput", "slowest_sender", "fairness", "job_fairness", "completion_time", "failures", "hangs"),
     *("flow_time", "flow_slowdown", "finished_flows", "unfinished_flows"),
+    *("mfu", "exposed_communication"),
     *("steps", "step_time", "worst_step_time", "bus_bandwidth", "injected_faults", "capacity_left", "link_use"),
 )
 MAX_FLOWS = 500_000  # in all entries together, which keeps a result small
 MAX_STEPS = 50_000
+MAX_TASKS = 5_000_000  # in all the steps of a job
 MAX_PHASES = 200_000  # of the timeline, in which each beat of a flap counts
 FEW_PACKETS = 64
 

@@ -37,20 +37,36 @@ class Motion:
         self.moved, self.least_end_s, self.paused_until_s, self.still_since_s = np.zeros((4, count))
         self.waited_s, self.was_queued = np.zeros(count), np.zeros(count, bool)  # the first: its longest timeout
         self._left, self._owed, self._found_out = np.zeros((3, count))  # the second is resent before the first
+        self._dark, self._dark_since = np.zeros((2, count))  # its dead paths, and what it had moved when they died
         self.active, self._pending = np.empty((2, 0), np.int64)
         self._due_s: Values = np.empty(0)  # of those that are pending, in order
         self.typical_s = math.inf
+        self._held_s, self._holder = np.zeros(count), np.zeros(count, np.int64)  # its longest stride, and its limit
+        self.cut_pair = np.full(count, -1)  # one that had no way through
 
     @property
     def is_idle(self) -> bool:
         return not len(self.active) and not len(self._pending)
 
-    def release(self, transfers: Numbers, start_s: Values | float) -> None:
-        self.start_s[transfers], self.end_s[transfers] = start_s, math.inf
-        self._left[transfers] = self._network.transfers.size[transfers]
+    def release(self, transfers: Numbers, start_s: Values | float, size: float | None = None) -> None:
+        self.start_s[transfers], self.end_s[transfers], self._held_s[transfers] = start_s, math.inf, 0
+        self._left[transfers] = self._network.transfers.size[transfers] if size is None else size
+        tried_bytes = self.moved[transfers] - self._dark_since[transfers]
+        self._found_out[transfers] *= tried_bytes >= self._network.lap_bytes  # short messages try only some paths
         pending = np.concatenate([self._pending, transfers])
         self._pending = pending[np.argsort(self.start_s[pending], kind="stable")]
         self._due_s = self.start_s[self._pending]
+
+    def held_by(self, transfer: int) -> str:
+        """What kept one that has just ended longest, in words."""
+        pair, self.cut_pair[transfer] = int(self.cut_pair[transfer]), -1
+        if pair >= 0:
+            return f"the broken way {self._network.pair_words(pair)}"
+        return self._network.sharing.name(int(self._holder[transfer]))
+
+    def forget_resources(self) -> None:
+        """New routes number them afresh."""
+        self._held_s[:] = 0
 
     def pause(self, transfers: Numbers, now: float, until_s: float) -> None:
         self._note_still(transfers[self.stopped_s[transfers] == math.inf], now)
@@ -76,7 +92,7 @@ class Motion:
             return Stride(
                 now, float(now if len(failed) else latest_s), moving[:0], np.empty(0), np.empty(0), failed, {}
             )
-        _, rates, is_queued, limits = self._network.sharing.share(moving)
+        _, rates, is_queued, limits, tightest = self._network.sharing.share(moving)
         begin_s = np.maximum(now, self.start_s[moving])
         self._find_dead_paths(moving, rates, begin_s)
         if self._network.is_mrc:  # a window that meets a full queue is cut too far at first
@@ -96,6 +112,8 @@ class Motion:
         self._owed[moving] -= repaid
         self._left[moving] -= moved
         self.moved[moving] += moved
+        is_longer = latest_s - now >= self._held_s[moving]
+        self._held_s[moving[is_longer]], self._holder[moving[is_longer]] = latest_s - now, tightest[is_longer]
         if len(done := moving[is_done]):
             self.end_s[done] = np.maximum(sent_s[is_done] + self._network.rtt_s[done], self.least_end_s[done])
             self.active = self.active[self.end_s[self.active] == math.inf]
@@ -111,6 +129,7 @@ class Motion:
             return active[:0], paused_s.min(initial=math.inf, where=paused_s > now)
         stopped = active[is_blocked & ~was_blocked]
         self._note_still(stopped, now)
+        self.cut_pair[stopped] = network.blocked_pair[stopped]
         is_new = now < self.start_s[stopped] + network.rtt_s[stopped] / 2
         self.stopped_s[stopped] = np.maximum(now, self.start_s[stopped]) + is_new * self._retries.first_wait_s
         self.waited_s[stopped] = np.maximum(self.waited_s[stopped], is_new * self._retries.first_wait_s)
@@ -144,6 +163,9 @@ class Motion:
         if (news := np.maximum(0, dark - self._found_out[moving])).any():
             self._owed[moving] += news * rates * costs.DEAD_PATH_RTTS * self._rtt_s
             packets = news * np.minimum(self._left[moving], rates * self._rtt_s) / self._network.fabric.topology.mtu
+            packets *= self._network.pairs[moving]
+            died = moving[dark > self._dark[moving]]
+            self._dark_since[died] = self.moved[died]
             least_s = np.where(packets > 0.5, begin_s + (1 + costs.RECOVERY_RTTS) * self._rtt_s, 0)
             self.least_end_s[moving] = np.maximum(self.least_end_s[moving], least_s)
-        self._found_out[moving] = dark
+        self._found_out[moving] = self._dark[moving] = dark

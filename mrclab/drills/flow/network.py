@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.flow import costs, limits
-from mrclab.drills.flow.arrays import Flags, Values
+from mrclab.drills.flow.arrays import Flags, Numbers, Values
 from mrclab.drills.flow.bundles import Ways
 from mrclab.drills.flow.hashed import Hasher, Qps
 from mrclab.drills.flow.phases import Phase, phases_of
@@ -41,8 +41,12 @@ class Network:
             self._router = Hasher(fabric, transfers.source, transfers.destination, qps)
         pairs = np.arange(len(transfers.source))
         self._firsts = np.searchsorted(transfers.transfer, np.arange(len(transfers.size)))
-        self._pairs = csr_array((transfers.weight, pairs, np.append(self._firsts, len(pairs))))
-        self._is_single = np.diff(self._pairs.indptr) == 1
+        shape = len(transfers.size), len(pairs)
+        self._pairs = csr_array((transfers.weight, pairs, np.append(self._firsts, len(pairs))), shape=shape)
+        self.pairs = np.diff(self._pairs.indptr)
+        self._is_single = self.pairs == 1
+        paths = topology.planes * fabric.stages[0].fan * fabric.stages[0].parallel
+        self.lap_bytes = min(paths, topology.evs) * topology.mtu  # that a QP sends to try each of its paths once
         links = 2 * (np.minimum(self.ways.meeting, len(fabric.stages)) + 1)
         delay_s = links * topology.link_delay_s + (self.ways.meeting > len(fabric.stages)) * topology.long_link_delay_s
         self.pair_rtt_s = 2 * (HOSTS_DELAY_RTTS * topology.round_trip_s + delay_s)
@@ -62,9 +66,12 @@ class Network:
     def next_change_s(self) -> float:
         return self._changes[0][0] if self._changes else math.inf
 
-    def worst(self, by_pair: Values | Flags) -> Values:
+    def worst(self, by_pair: Values | Flags | Numbers) -> Values:
         found: Values = np.maximum.reduceat(by_pair.astype(np.float64), self._firsts)
         return found
+
+    def pair_words(self, pair: int) -> str:
+        return f"from h{self.transfers.source[pair]} to h{self.transfers.destination[pair]}"
 
     def advance(self, until_s: float) -> list[Phase]:
         """Take in the changes up to then, and route again. Returns the phases that have begun."""
@@ -75,7 +82,8 @@ class Network:
                 begun.append(self._phases[number])
         self.ports = Ports(self.fabric, self._in_force.values())
         self.routes = routes = self._router.route(self.ports)
-        self.blocked: Flags = self.worst(routes.blocked) > 0
+        self.blocked_pair = self.worst(routes.blocked * (1 + np.arange(len(routes.blocked)))).astype(np.int64) - 1
+        self.blocked: Flags = self.blocked_pair >= 0
         self.in_the_dark, loss = self.worst(routes.in_the_dark), self.worst(routes.loss)
         is_selective = isinstance(self._router, Sprayer)
         resends = 1 + loss * (costs.MRC_LOSS_FACTOR if is_selective else costs.ROCE_LOSS_FACTOR)

@@ -13,6 +13,7 @@ from mrclab.drills.flow.network import Network
 from mrclab.drills.flow.transfers import numbers, pattern_of
 from mrclab.drills.plan import Flows, PlannedTraffic, Steps
 from mrclab.model.errors import LabError
+from mrclab.results.job_series import JobSeries
 from mrclab.results.recording import StepRecord
 from mrclab.workloads.matrix import WaitingFlows
 
@@ -20,8 +21,9 @@ from mrclab.workloads.matrix import WaitingFlows
 class Player:
     """Writes, which all start at once. Its transfers are `own`, by their numbers among all."""
 
-    def __init__(self, planned: PlannedTraffic, own: Numbers, network: Network, motion: Motion) -> None:
-        self.planned, self.own, self._network, self._motion = planned, own, network, motion
+    def __init__(self, planned: PlannedTraffic, span: range, network: Network, motion: Motion) -> None:
+        self.planned, self.span, self._network, self._motion = planned, span, network, motion
+        self.own = np.arange(span.start, span.stop)
         self.steps: list[StepRecord] = []
         self.limits: list[str] = []
         self.start()
@@ -31,6 +33,11 @@ class Player:
         """Infinite if it has not sent all that it had to."""
         return float(self._motion.end_s[self.own].max())
 
+    @property
+    def next_s(self) -> float:
+        """When `on_time` is due."""
+        return math.inf
+
     def start(self) -> None:
         self._motion.release(self.own, self.planned.start_s)
         self._note_small(float(np.median(self._network.transfers.size[self.own])))
@@ -38,13 +45,22 @@ class Player:
     def on_ended(self, transfers: Numbers) -> None:
         """They have finished or failed."""
 
+    def on_time(self, now: float) -> None:
+        """`next_s` has come."""
+
     def stop(self) -> None:
-        self._motion.stop(self.own[0], self.own[-1] + 1)
+        self._motion.stop(self.span.start, self.span.stop)
+
+    def job(self) -> JobSeries | None:
+        return None
+
+    @property
+    def _short_bytes(self) -> float:
+        topology = self._network.fabric.topology
+        return max((topology.line_rate_bps or 0) * topology.round_trip_s / 8, limits.FEW_PACKETS * topology.mtu)
 
     def _note_small(self, size_bytes: float) -> None:
-        topology = self._network.fabric.topology
-        bdp_bytes = (topology.line_rate_bps or 0) * topology.round_trip_s / 8
-        self.limits += [limits.SMALL_MESSAGES] * (size_bytes < max(bdp_bytes, limits.FEW_PACKETS * topology.mtu))
+        self.limits += [limits.SMALL_MESSAGES] * (size_bytes < self._short_bytes)
 
 
 class MatrixPlayer(Player):
@@ -120,8 +136,3 @@ class StepPlayer(Player):
         self._began_s, self._ready_s = start_s, start_s + load.compute_s * slowness
         self._unfinished = len(self._sending)
         self._motion.release(self._sending, self._ready_s)
-
-
-def player_of(planned: PlannedTraffic, own: Numbers, network: Network, motion: Motion) -> Player:
-    kind = StepPlayer if planned.has_steps else MatrixPlayer if isinstance(planned.load, Flows) else Player
-    return kind(planned, own, network, motion)

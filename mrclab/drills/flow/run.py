@@ -1,23 +1,30 @@
 """Records a drill on the flow engine, from one event to the next."""
 
+import math
+from itertools import accumulate, pairwise, starmap
+
 import numpy as np
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.flow import limits
 from mrclab.drills.flow.fabric_tally import FabricTally
+from mrclab.drills.flow.job_player import JobPlayer
 from mrclab.drills.flow.motion import SLACK, Motion
 from mrclab.drills.flow.network import Network
 from mrclab.drills.flow.phases import Phase, events_of
-from mrclab.drills.flow.players import player_of
+from mrclab.drills.flow.players import MatrixPlayer, Player, StepPlayer
 from mrclab.drills.flow.retries import Retries
 from mrclab.drills.flow.traffic_tally import TrafficTally
 from mrclab.drills.flow.transfers import transfers_of
+from mrclab.drills.plan import Flows, Steps
 from mrclab.drills.verdicts import Progress, Recording
+from mrclab.jobs.training import Training
 from mrclab.model.timers import port_remap_s
 from mrclab.results.recording import Series
 
 _MANY_CHANGES = 100  # of a large fabric. Beyond that, those that are close together are taken as one
 _LARGE_FABRIC = 20_000  # links
+_PLAYERS: dict[type, type[Player]] = {Flows: MatrixPlayer, Steps: StepPlayer, Training: JobPlayer}
 
 
 def record(drill: Drill, progress: Progress | None) -> Recording:
@@ -30,10 +37,13 @@ class _Run:
         parts = [transfers_of(traffic, topology, topology.round_trip_s) for traffic in drill.traffic]
         self._network = network = Network(drill, parts)
         self._motion = motion = Motion(network, Retries(topology, drill.traffic[0].transport))
-        network.advance(0.0)  # which is before any QP exists, so no NIC has to remap
-        owns = np.split(np.arange(len(network.transfers.size)), np.cumsum([len(part.size) for part in parts[:-1]]))
-        players = (player_of(traffic, own, network, motion) for traffic, own in zip(drill.traffic, owns, strict=True))
-        self._tallies = [TrafficTally(drill, player, network, motion) for player in players]
+        self._remap(0.0, network.advance(0.0))
+        spans = starmap(range, pairwise(accumulate((len(part.size) for part in parts), initial=0)))
+        self._players = [
+            _PLAYERS.get(type(traffic.load), Player)(traffic, span, network, motion)
+            for traffic, span in zip(drill.traffic, spans, strict=True)
+        ]
+        self._tallies = [TrafficTally(drill, player, network, motion) for player in self._players]
         self._fabric = FabricTally(drill, network)
         self._note_capacity(0.0)
 
@@ -45,14 +55,14 @@ class _Run:
         is_crowded = network.moments > _MANY_CHANGES and drill.topology.link_count > _LARGE_FABRIC
         self._sample(now, pinned=True)
         for edge_s in sorted({*edges, drill.duration_s} - {0.0}):
-            while now < edge_s and not motion.is_idle:
+            while now < edge_s and not self._is_over:
                 if network.next_change_s <= now:
                     is_timed = is_crowded and motion.typical_s < drill.duration_s
                     self._change(now, now + SLACK * motion.typical_s if is_timed else now)
                 now = self._step(now, min(edge_s, network.next_change_s))
                 if progress is not None:
                     progress(now, Series(), [])
-            if motion.is_idle:
+            if self._is_over:
                 break
             self._sample(now, pinned=True)
             if asks_of_ports:
@@ -62,7 +72,20 @@ class _Run:
                     tally.player.stop()
         return self._finish(now)
 
+    @property
+    def _is_over(self) -> bool:
+        return self._motion.is_idle and all(player.next_s == math.inf for player in self._players)
+
     def _step(self, now: float, latest_s: float) -> float:
+        for player in self._players:
+            if player.next_s <= now:
+                player.on_time(now)
+        if self._is_over:
+            return now
+        latest_s = min(latest_s, *(player.next_s for player in self._players))
+        if self._motion.is_idle:
+            self._sample(latest_s, pinned=False)
+            return latest_s
         stride = self._motion.step(now, latest_s)
         for tally in self._tallies:
             tally.add(stride)
@@ -74,14 +97,16 @@ class _Run:
     def _change(self, now: float, until_s: float) -> None:
         self._fabric.add(now, self._motion.moved)
         begun = self._network.advance(until_s)
-        self._remap(now, [phase for phase in begun if phase.kind == "dark"])
+        self._motion.forget_resources()
+        self._remap(now, begun)
         self._note_capacity(now)
         for tally in self._tallies if any(now < phase.end_s <= until_s for phase in begun) else ():
             tally.caveats.append(limits.CROWDED)
 
-    def _remap(self, now: float, outages: list[Phase]) -> None:
+    def _remap(self, now: float, begun: list[Phase]) -> None:
         """A NIC that loses a port stops for a while."""
         network, topology = self._network, self._drill.topology
+        outages = [phase for phase in begun if phase.kind == "dark"]
         if not (outages and topology.planes > 1 and (wait_s := port_remap_s(topology))):
             return
         hosts = np.concatenate([np.arange(run.start, run.stop, run.step) for each in outages for run in each.runs])

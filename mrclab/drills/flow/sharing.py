@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from mrclab.drills.flow import limits
 from mrclab.drills.flow.arrays import Flags, Numbers, Values
 from mrclab.drills.flow.routes import Routes
-from mrclab.drills.flow.solver import max_min
+from mrclab.drills.flow.solver import deciding, max_min
 from mrclab.model.topology import FRAME_BYTES, Topology
 
 _TOLERANCE = 1e-3  # between rates that are settled together
-_SOLUTIONS_KEPT = 8  # the steps of a collective ask the same again
+_SOLUTIONS_KEPT = 512  # the steps of a collective or a job ask the same again
 _FEW = 1000  # transfers, which are solved afresh each time
 _STILL_ALIKE = 0.7  # the share of more than that which must be left, for what was seen of their queues to hold
 _FULL, _OVERLOADED, _SWAMPED = 0.99, 1.02, 1.8  # what a queue sends, and what it is offered, against its rate
@@ -37,6 +37,7 @@ class Shares(NamedTuple):
     bytes_per_s: Values
     is_queued: Flags  # it meets a switch that is offered more than it can send
     limits: dict[str, Flags]  # which of them meet each
+    tightest: Numbers  # the resource that limits it
 
 
 class Sharing:
@@ -44,9 +45,17 @@ class Sharing:
         self._topology, self._is_mrc, self._routes, self._users = topology, is_mrc, routes, users
         bits = usage.data * np.repeat(users.bits, np.diff(usage.indptr))
         self._usage = csr_array((bits, usage.indices, usage.indptr), shape=usage.shape)
+        self._kept = np.arange(usage.shape[1])  # each resource's number in `routes`
+        if 0 < usage.shape[0] <= _FEW < usage.nnz:
+            self._kept = deciding(self._usage, routes.capacity_bps, routes.at_sender)
+            self._usage = self._usage[:, self._kept]
+        self._capacity_bps, self._at_sender = routes.capacity_bps[self._kept], routes.at_sender[self._kept]
         self._solutions: dict[bytes, Shares] = {}
         self._last: Shares | None = None
-        self._spare_bps, self._looked_at = routes.capacity_bps, 0  # under the last, and how many there were at a look
+        self._spare_bps, self._looked_at = self._capacity_bps, 0  # under the last, and how many there were at a look
+
+    def name(self, resource: int) -> str:
+        return self._routes.name(int(self._kept[resource]))
 
     def share(self, moving: Numbers) -> Shares:
         if len(moving) > _FEW:
@@ -73,14 +82,14 @@ class Sharing:
             rates[touched[again]] = found = max_min(usage, self._spare_bps[used], _TOLERANCE)
             self._spare_bps[used] -= found @ usage
         met = {words: which[stays] for words, which in last.limits.items()}
-        return Shares(moving, rates[stays], last.is_queued[stays], met)
+        return Shares(moving, rates[stays], last.is_queued[stays], met, last.tightest[stays])
 
     def _solve(self, moving: Numbers) -> Shares:
         usage, used = _narrowed(self._usage[moving])
-        capacity, at_sender = self._routes.capacity_bps[used], self._routes.at_sender[used]
+        capacity, at_sender = self._capacity_bps[used], self._at_sender[used]
         load = (rates := max_min(usage, capacity, _TOLERANCE)) @ usage
         if len(moving) > _FEW:
-            self._spare_bps, self._looked_at = self._routes.capacity_bps.copy(), len(moving)
+            self._spare_bps, self._looked_at = self._capacity_bps.copy(), len(moving)
             self._spare_bps[used] -= load
         met = {limits.LOSS: self._users.loss[moving] > _MRC_LOSS * self._is_mrc}
         is_queued, topology = np.zeros(len(moving), bool), self._topology
@@ -92,7 +101,11 @@ class Sharing:
             elif is_overloaded.any():
                 is_swamped = is_full & (offered > _SWAMPED * capacity)
                 met |= self._hard_for_nscc(usage, moving, capacity, is_overloaded, is_swamped)
-        return Shares(moving, rates, is_queued, {words: which for words, which in met.items() if which.any()})
+        # Of several that are full, the first in the order of the routes, which begins at the hosts.
+        firsts = np.where(load > _FULL * capacity, np.arange(len(load)), len(load) - 1)
+        tightest = np.minimum.reduceat(firsts[usage.indices], usage.indptr[:-1])
+        met = {words: which for words, which in met.items() if which.any()}
+        return Shares(moving, rates, is_queued, met, tightest if isinstance(used, slice) else used[tightest])
 
     def _hard_for_nscc(
         self, usage: csr_array, moving: Numbers, capacity: Values, is_overloaded: Flags, is_swamped: Flags

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from mrclab.drills.flow.arrays import Values
+from mrclab.drills.flow.arrays import Flags, Numbers, Values
 
 
 def max_min(usage: csr_array, capacity: Values, tolerance: float = 1e-9) -> Values:
@@ -28,3 +28,25 @@ def max_min(usage: csr_array, capacity: Values, tolerance: float = 1e-9) -> Valu
         left -= np.where(settled, least, 0) @ usage
         users, usage = users[~settled], usage[np.flatnonzero(~settled)]
     return rates
+
+
+def deciding(usage: csr_array, capacity: Values, apart: Flags) -> Numbers:
+    """The resources that can limit any set of the users, with only the first of several that are alike.
+
+    One cannot if it has room for all its users at the most that each gets alone. Those that are `apart` are also
+    kept if they could without the others.
+    """
+    with np.errstate(divide="ignore"):
+        strains, rows = (
+            usage.data / capacity[usage.indices],
+            np.repeat(np.arange(usage.shape[0]), np.diff(usage.indptr)),
+        )
+    can_fill = np.zeros(len(capacity), bool)
+    for counted in (strains, strains * apart[usage.indices]):
+        alone = np.maximum.reduceat(counted, usage.indptr[:-1])[rows]
+        can_fill |= np.bincount(usage.indices, counted / np.where(alone, alone, 1), len(capacity)) > 1 - 1e-9
+    marks = 1 + np.random.default_rng(0).random(usage.shape[0])  # which sum to the same only for the same users
+    kept = np.flatnonzero(can_fill)
+    likeness = (marks @ usage)[kept] + 1j * capacity[kept] * np.where(apart[kept], -1, 1)
+    found: Numbers = np.sort(kept[np.unique(likeness, return_index=True)[1]])
+    return found

@@ -1,5 +1,6 @@
 """Routes traffic that is spread over all its paths packet by packet: by MRC's NICs, or by adaptive switches."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -19,13 +20,25 @@ class _Bundles(NamedTuple):
     step: Step
     total_bps: Values  # by bundle and plane
     strain: Values | None  # by the step's pairs and plane: how much of its bundle a bit takes, if not just one
+    name: Callable[[int, int | None], str]  # of a bundle in one plane, or in all
 
     @property
     def at_sender(self) -> bool:
         return (self.step.level, self.step.way) == (HOSTS, UP)
 
     def part(self, pairs: Numbers, resources: Numbers, shares: Values, capacity_bps: Values) -> Part:
-        return Part(pairs, resources, shares, capacity_bps, np.full(len(capacity_bps), self.at_sender))
+        """A resource for each bundle. It goes by the name of its weakest plane, if it has one."""
+
+        def name(bundle: int) -> str:
+            rates_bps = self.total_bps[bundle]
+            return self.name(bundle, int(rates_bps.argmin()) if np.ptp(rates_bps) else None)
+
+        return Part(pairs, resources, shares, capacity_bps, np.full(len(capacity_bps), self.at_sender), name)
+
+    def by_plane(self, pairs: Numbers, resources: Numbers, shares: Values, bundles: Numbers) -> Part:
+        """A resource for each plane of those bundles."""
+        part, planes = self.part(pairs, resources, shares, self.total_bps[bundles].ravel()), self.total_bps.shape[1]
+        return part._replace(name=lambda resource: part.name(int(bundles[resource // planes])))
 
 
 class Sprayer:
@@ -64,7 +77,10 @@ class Sprayer:
         split = split / split.sum(axis=1, keepdims=True)
         strains = self._strains(fabric, bundles[2 : len(steps)]) if self._by_nics and is_damaged else []
         by_place = dict(enumerate(strains, 2))  # the hosts' own links come first
-        loads = [_Bundles(step, total, by_place.get(place)) for place, (step, total) in enumerate(bundles)]
+        loads = [
+            _Bundles(step, total, by_place.get(place), partial(self._ways.words, step, place >= len(steps)))
+            for place, (step, total) in enumerate(bundles)
+        ]
         parts = self._pooled(loads, split, most_bps) if self._weighted else self._even(loads, split)
         parts.append(slow_senders(steps[0].bundles, ports.slowness, fabric.topology.line_rate_bps or 0))
         loss = self._share(fabric, split, rate_bps * ports.loss, rate_bps) if ports.has("loss") else np.zeros(count)
@@ -95,7 +111,7 @@ class Sprayer:
         used, parts = np.asarray(split.any(axis=0)), []
         is_odd = ((split > 0) != used).any(axis=1)
         for each in loads:
-            (step, total, strain), count = each, len(each.total_bps)
+            (step, total, strain, _), count = each, len(each.total_bps)
             is_mixed = np.zeros(count, bool)
             is_mixed[step.bundles[is_odd[step.pairs]]] = True
             apart, room, shares = is_mixed[step.bundles], total, np.ones(len(step.pairs))
@@ -110,16 +126,20 @@ class Sprayer:
                 by_plane = split[step.pairs[apart]] * (1 if strain is None else strain[apart])
                 place, plane = np.nonzero(by_plane)
                 resources = (np.cumsum(is_mixed) - 1)[step.bundles[apart][place]] * len(used) + plane
-                parts.append(
-                    each.part(step.pairs[apart][place], resources, by_plane[place, plane], total[is_mixed].ravel())
-                )
+                pairs, mixed = step.pairs[apart][place], np.flatnonzero(is_mixed)
+                parts.append(each.by_plane(pairs, resources, by_plane[place, plane], mixed))
         return parts
 
     @staticmethod
     def _pooled(loads: list[_Bundles], split: Values, most_bps: Values) -> list[Part]:
         """All planes serve as one, but no pair gets more than its own way has in each."""
         everyone = np.arange(len(most_bps))
-        parts = [loads[0].part(everyone, everyone, np.ones(len(everyone)), most_bps.sum(axis=1))]
+        own = loads[0].part(everyone, everyone, np.ones(len(everyone)), most_bps.sum(axis=1))
+        parts = [
+            own._replace(
+                name=lambda pair: f"the ways from h{loads[0].step.bundles[pair]} to h{loads[1].step.bundles[pair]}"
+            )
+        ]
         for each in loads:
             pairs = each.step.pairs
             shares = np.ones(len(pairs)) if each.strain is None else (split[pairs] * each.strain).sum(axis=1)

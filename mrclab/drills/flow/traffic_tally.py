@@ -28,15 +28,15 @@ _NOTABLE = 0.05  # of its bytes or of its time, that a limit has to touch
 class TrafficTally:
     def __init__(self, drill: Drill, player: Player, network: Network, motion: Motion) -> None:
         self.player, self._drill, self._network, self._motion = player, drill, network, motion
-        transfers, own = network.transfers, player.own
-        self._pairs = pairs = slice(*np.searchsorted(transfers.transfer, [own[0], own[-1] + 1]))
+        transfers, own, self._first = network.transfers, player.own, player.span.start
+        self._pairs = pairs = self.own(transfers.transfer)
         self._senders, self._receivers = (
             np.unique(hosts[pairs], return_inverse=True) for hosts in (transfers.source, transfers.destination)
         )
-        self._weights = sums(transfers.transfer[pairs] - own[0], transfers.weight[pairs], len(own))
+        self._weights = sums(transfers.transfer[pairs] - self._first, transfers.weight[pairs], len(own))
         self._placed, self._totals = 0.0, Samples[float](_TOTALS_KEPT)
         self._sent = Samples[Values](
-            min(_TOTALS_KEPT, _HOSTS_TOTALS_KEPT // (len(drill.traffic) * (pairs.stop - pairs.start)))
+            min(_TOTALS_KEPT, _HOSTS_TOTALS_KEPT // (len(drill.traffic) * max(1, pairs.stop - pairs.start)))
         )
         self._capacity: list[tuple[float, float]] = []
         self._met = defaultdict[str, float](float)
@@ -44,12 +44,12 @@ class TrafficTally:
 
     def own(self, transfers: Numbers) -> slice:
         """Where its own are among some that are sorted."""
-        return slice(*np.searchsorted(transfers, [self.player.own[0], self.player.own[-1] + 1]))
+        return slice(*np.searchsorted(transfers, [self._first, self.player.span.stop]))
 
     def add(self, stride: Stride) -> None:
         part = self.own(stride.moving)
         moved, until_s = (
-            stride.moved[part] * self._weights[stride.moving[part] - self.player.own[0]],
+            stride.moved[part] * self._weights[stride.moving[part] - self._first],
             stride.until_s[part],
         )
         if len(early_s := until_s[(stride.start_s < until_s) & (until_s < stride.end_s)]) > _NOTABLE * len(moved):
@@ -68,7 +68,7 @@ class TrafficTally:
         self._sent.offer(now, lambda: self._by_host(self._senders), pinned)
 
     def note_capacity(self, now: float, by_pair: Values) -> None:
-        if (share := float(by_pair[self._pairs].min())) != (self._capacity[-1][1] if self._capacity else 1):
+        if (share := float(by_pair[self._pairs].min(initial=1))) != (self._capacity[-1][1] if self._capacity else 1):
             self._capacity.append((now, share))
 
     def series(self, end_s: float) -> TrafficSeries:
@@ -79,9 +79,9 @@ class TrafficTally:
         failed = failed[:1] if player.planned.has_steps else failed
         series.finished, series.steps = player.finished_s <= stop_s, player.steps
         series.end_s = min(stop_s, self.ended_s)
-        series.errors = [
-            f"the QP {self._words(transfer)} failed: {Status.RETRY_EXCEEDED}" for transfer in failed[:_ERRORS_NAMED]
-        ]
+        series.job = player.job()
+        pairs = map(self._network.pair_words, motion.cut_pair[failed[:_ERRORS_NAMED]].tolist())
+        series.errors = [f"the QP {pair} failed: {Status.RETRY_EXCEEDED}" for pair in pairs]
         series.failed_s = float(motion.failed_s[failed[0]]) if len(failed) else None
         is_stuck = (motion.failed_s[own] == math.inf) & (motion.end_s[own] == math.inf) & (series.end_s == stop_s)
         is_stuck &= (motion.stopped_s[own] < math.inf) | (motion.paused_until_s[own] > stop_s)
@@ -93,7 +93,7 @@ class TrafficTally:
         table = self._table(ends_s, stop_s) if player.planned.has_flow_times else None
         received = np.array([np.zeros(len(self._receivers[0])), self._by_host(self._receivers)])
         met = (words for words, placed in self._met.items() if placed > _NOTABLE * self._placed)
-        waited_s, is_tight = motion.waited_s[own].max(), self._drill.topology.timers == "tight"
+        waited_s, is_tight = motion.waited_s[own].max(initial=0), self._drill.topology.timers == "tight"
         # One try more or less would show. A QP that idles between slices may also wait for a whole queue's time.
         if is_tight and waited_s > _NOTABLE * (series.end_s - series.start_s) * (not player.planned.has_steps):
             self.caveats.append(limits.RETRIES)
@@ -118,7 +118,7 @@ class TrafficTally:
         """When the last of its transfers finished or failed."""
         motion, own = self._motion, self.player.own
         if self.player.planned.has_steps:
-            return min(self.player.finished_s, float(motion.failed_s[own].min()))
+            return min(self.player.finished_s, float(motion.failed_s[own].min(initial=math.inf)))
         return float(np.minimum(motion.end_s[own], motion.failed_s[own]).max())
 
     def _by_host(self, side: tuple[Numbers, Numbers]) -> Values:
@@ -129,7 +129,7 @@ class TrafficTally:
         self, side: tuple[Numbers, Numbers], ends_s: Values, times: list[float], totals: Values
     ) -> HostTotals:
         until_s = np.zeros(len(side[0]))
-        np.maximum.at(until_s, side[1], ends_s[self._network.transfers.transfer[self._pairs] - self.player.own[0]])
+        np.maximum.at(until_s, side[1], ends_s[self._network.transfers.transfer[self._pairs] - self._first])
         moved = Packed.of(np.diff(totals, axis=0), "<f4")
         return HostTotals(
             hosts=Packed.of(side[0], "<i4"), until_s=Packed.of(until_s, "<f8"), sample_s=times, moved_bytes=moved
@@ -151,10 +151,3 @@ class TrafficTally:
             time_s=Packed.of(time_s[sized], "<f4"),
             ideal_s=Packed.of(ideal_s[sized], "<f4"),
         )
-
-    def _words(self, transfer: int) -> str:
-        """The pair that has no way through, or else the first."""
-        transfers = self._network.transfers
-        pairs = np.arange(*np.searchsorted(transfers.transfer, [transfer, transfer + 1]))
-        pair = pairs[self._network.routes.blocked[pairs].argmax()]
-        return f"from h{transfers.source[pair]} to h{transfers.destination[pair]}"

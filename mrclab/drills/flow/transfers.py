@@ -10,8 +10,11 @@ import numpy as np
 from mrclab.drills.flow.arrays import Numbers, Values
 from mrclab.drills.flow.hashed import Qps
 from mrclab.drills.plan import Flows, PlannedTraffic, Steps, Writes
+from mrclab.jobs.training import Training
+from mrclab.model.layout import layout_of
 from mrclab.model.topology import Topology
 from mrclab.workloads.collective import window_bytes_at
+from mrclab.workloads.graph_traffic import matrix_of
 from mrclab.workloads.matrix_traffic import data_sizes
 from mrclab.workloads.operands import SeededData
 from mrclab.workloads.patterns import Pattern, make_pattern
@@ -47,6 +50,11 @@ def transfers_of(traffic: PlannedTraffic, topology: Topology, rtt_s: float) -> T
     if isinstance(load, Flows):
         sources, destinations, sizes, *_ = zip(*load.matrix.flows, strict=True)
         return _apart(numbers(sources), numbers(destinations), np.array([size or math.inf for size in sizes]))
+    if isinstance(load, Training):
+        graph = load.graph(topology)
+        counts, none = [len(each.sources) for each in graph.exchanges], np.empty(0, np.int64)
+        columns = map(np.concatenate, zip((none, none, np.empty(0)), *graph.exchanges, strict=True))
+        return Transfers(np.array(graph.largest_sizes, np.float64), np.arange(len(counts)).repeat(counts), *columns)
     assert isinstance(load, Steps)
     hosts, pattern = numbers(load.hosts), pattern_of(traffic, topology, rtt_s)
     size, count = pattern.elements * pattern.element_bytes * pattern.bus_factor, len(hosts)
@@ -90,9 +98,8 @@ def qps_of(traffic: PlannedTraffic, own: Transfers, topology: Topology) -> Qps:
         share = ((turns + (turn < extra)) * load.message_bytes + rest * (turn == extra)) / load.size
     if len(pair) <= EXACT_QPS:
         planes = range(topology.planes)
-        plane, entropy = np.array(
-            [draw_path(random.Random(seed), planes) for seed in _seeds(traffic, topology, len(pair))]
-        ).T
+        drawn = [draw_path(random.Random(seed), planes) for seed in _seeds(traffic, topology, len(pair))]
+        plane, entropy = np.array(drawn, np.int64).reshape(-1, 2).T
     else:
         rng = np.random.default_rng(load.seeds[0] if isinstance(load, Writes) else getattr(load, "seed", 0))
         plane, entropy = rng.integers(topology.planes, size=len(pair)), rng.integers(0xC000, 0x10000, len(pair))
@@ -105,11 +112,13 @@ def _seeds(traffic: PlannedTraffic, topology: Topology, count: int) -> Iterator[
     if isinstance(load := traffic.load, Writes):
         rngs = (rng for seed in load.seeds for rng in [random.Random(seed)] * traffic.qp.qps)
         return (rng.getrandbits(32) for rng in rngs)
-    assert isinstance(load, Flows | Steps)
+    assert isinstance(load, Flows | Steps | Training)
     rng = random.Random(load.seed)
     if isinstance(load, Steps):
         SeededData(pattern_of(traffic, topology, topology.round_trip_s), rng)
     else:
-        for size in data_sizes(load.matrix).values():
+        names = layout_of(topology).shape.host_names
+        matrix = load.matrix if isinstance(load, Flows) else matrix_of(load.graph(topology), names)
+        for size in data_sizes(matrix).values():
             draw_start(size, rng)
     return (rng.getrandbits(32) for _ in range(count))

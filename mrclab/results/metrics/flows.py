@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from mrclab.results.recording import FlowRecord, StepRecord
 from mrclab.results.view import View
@@ -85,4 +86,5 @@ def worst_step_time(view: View) -> float | None:
 
 
 def bus_bandwidth(view: View) -> float | None:
-    return _over_steps(view, statistics.median, lambda step: step.bus_bandwidth_bps)
+    collectives = replace(view, traffic=[each for each in view.traffic if each.job is None])
+    return _over_steps(collectives, statistics.median, lambda step: step.bus_bandwidth_bps or 0)

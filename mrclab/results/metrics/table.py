@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 
-from mrclab.results.metrics import fabric, flows, maps, paths, traffic
+from mrclab.results.metrics import fabric, flows, jobs, maps, paths, traffic
 from mrclab.results.view import View, ratio
 
 HIGHER, LOWER, NEITHER = 1, -1, 0  # which way is better
@@ -28,8 +28,8 @@ class Metric:
     measure: Callable[[View], float | None]
     better: int
     if_unfinished: IfUnfinished
-    # "paths" takes a target as well as `of`, "ports" only a target, and "jobs" neither. "steps" needs a collective, and
-    # "flows" needs flows that have a size.
+    # "paths" takes a target as well as `of`, "ports" only a target, and "jobs" neither. "steps" needs a collective or a
+    # job, "training" a job, and "flows" needs flows that have a size.
     source: str = "traffic"
     windowed: bool = True
     needs_rate: bool = False  # it means nothing with unlimited links
@@ -114,6 +114,8 @@ METRICS: dict[str, Metric] = {
     "step_time": Metric("s", flows.step_time, LOWER, _NO_VALUE, "steps"),
     "worst_step_time": Metric("s", flows.worst_step_time, LOWER, _NO_VALUE, "steps"),
     "bus_bandwidth": Metric("bps", flows.bus_bandwidth, HIGHER, _NO_VALUE, "steps"),
+    "mfu": Metric("share", jobs.mfu, HIGHER, _NO_VALUE, "training"),
+    "exposed_communication": Metric("share", jobs.exposed_communication, LOWER, _NO_VALUE, "training"),
     "link_use": Metric("share", fabric.link_use, NEITHER, _COUNTED, "ports", needs_rate=True),
     "queue_peak": Metric("share", fabric.queue_peak, NEITHER, _COUNTED, "ports", needs_rate=True),
     "drops": _port_count("queue_drops", "link_drops", "transit_drops"),
