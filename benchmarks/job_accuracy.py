@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from mrclab.drills import load_drill, run_drill
 
 
-
 class Agreement(NamedTuple):
     error: float  # of the flow engine's step time
     communication: float  # the share of the step, with packets
@@ -30,7 +29,6 @@ def random_job(seed: int, mebibytes: int) -> dict[str, Any]:
     job |= {"sequence": 4096, "microbatches": 4, "interleave": rng.choice((1, 2)) if pp > 1 else 1}
     job |= {"sharding": rng.choice(("none", "optimizer")), "overlap": rng.choice(("none", "dp", "all"))}
     fabric = {"planes": planes, "leaves": gpus // 8, "spines": 8, "hosts_per_leaf": 8, "gpus_per_server": server}
-    fabric |= {"port_remap": "0s"}  # a second's stall would hide all else, on which the engines would then agree
     entry = {"job": job, "iterations": 1, "placement": rng.choice(("packed", "scattered"))}
     drill = {"topology": fabric | {"link_rate": f"{400 // planes}gbit"}, "seed": seed, "duration": "10s"}
     drill |= {"end_early": True, "traffic": [entry], "report": [{"metric": "step_time"}]}

@@ -37,6 +37,7 @@ CONSTANTS = {
 }
 _OF_A100 = [name for name in CONSTANTS if name != "H100_EFFICIENCY"]
 _START = (0.75, 60, 20, 4, 60, 5e-4, 0.7, 2e-5)  # guesses, so that a fit does not depend on the last one
+_MOST_EFFICIENCY = 0.9  # without a bound the fit takes 99% of the peak, which no real kernel reaches
 _AS_MEASURED = {"sharding": "none", "overlap": "none"}  # Megatron's own defaults
 
 
@@ -92,7 +93,7 @@ def fit(sets: list[list[Run]]) -> None:
         ratios = np.log([_idle_step_s(drill) / run.step_s for drill, run in zip(drills, runs, strict=True)])
         return weights * ratios / (1 + (ratios / 0.05) ** 2) ** 0.25
 
-    most = [0 if "EFFICIENCY" in name else np.inf for name in _OF_A100]
+    most = [np.log(_MOST_EFFICIENCY) if "EFFICIENCY" in name else np.inf for name in _OF_A100]
     found = least_squares(errors, np.log(_START), bounds=(-np.inf, most), diff_step=1e-3, ftol=1e-3)
     _use({name: float(f"{value:.3g}") for name, value in zip(_OF_A100, np.exp(found.x), strict=True)})
 

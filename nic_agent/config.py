@@ -39,7 +39,7 @@ class NicConfig:
     trimming: bool
     slow_motion: float = UNSHAPED_RTT_S / REAL_RTT_S  # by which the specification's absolute times are multiplied
     longest_pause_s: float = 0.0  # for how long PFC could hold a packet back on its way; 0 without PFC
-    remap_s: float = 0.0  # when it loses a port and has others left, it neither sends nor receives for this long
+    remap_s: float = 0.0  # for so long a NIC in use neither sends nor receives, when it loses one of several ports
     service_time: bool = False  # whether its answers to EV probes allow for the time that they waited in it
     mtu_bytes: int = PMTU
     udp_port: int = UDP_PORT

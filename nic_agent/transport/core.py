@@ -75,6 +75,7 @@ class NicCore:
         self._completions: list[Completion] = []
         self._deadline = NEVER
         self._remapping_until = LONG_AGO
+        self._is_in_use = False  # a QP has sent or received, so a lost port means remapping
 
     def create_qp(self, config: QpConfig, regions: dict[int, Region], now: float = 0.0) -> WorkQueues:
         """A QP whose peer may write to `regions`. QPNs are not reused, so an old connection's packets find no QP."""
@@ -241,6 +242,7 @@ class NicCore:
             if connection.aborted:
                 return
             self._touch(connection)
+            self._is_in_use = True
             try:
                 connection.receive(packet, now, waited_s)
             except Exception as error:
@@ -263,6 +265,7 @@ class NicCore:
                 connection.ready = True
                 self._ready.append(connection)
         if self._ready:
+            self._is_in_use = True
             self._take_turns(now, room, budget)
         for connection in self._touched:
             connection.touched = False
@@ -364,7 +367,7 @@ class NicCore:
         if not (changed := before ^ self.ports.mask):
             return
         self.ports.version += 1
-        if before & changed and self.ports.mask and self.config.remap_s:
+        if before & changed and self.ports.mask and self.config.remap_s and self._is_in_use:
             self._remapping_until = now + self.config.remap_s
         for port in [port for port in range(len(self.config.ports)) if changed >> port & 1]:
             kind = "port down" if before >> port & 1 else "port up"

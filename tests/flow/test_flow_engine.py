@@ -16,6 +16,7 @@ from mrclab.drills.flow import limits, sharing
 from mrclab.drills.flow.network import Network
 from mrclab.drills.flow.transfers import transfers_of
 from mrclab.model.designs import parse_design
+from mrclab.results.metrics.table import METRICS
 from mrclab.results.stored import load_result
 
 FABRIC = {"planes": 2, "leaves": 4, "spines": 4, "hosts_per_leaf": 4}
@@ -129,7 +130,7 @@ def test_every_metric_that_it_measures_is_near_that_of_packets():
         {"name": "b", "write": ["h1", "h12"], "at": "5rtt"},
         {"name": "c", "allreduce": ["h2", "h6", "h10", "h14"], "size": "4MiB", "compute": "4rtt"},
     ]
-    report = [{"metric": each} for each in limits.MEASURED]
+    report = [{"metric": each} for each in limits.MEASURED if METRICS[each].source != "training"]  # see tests/jobs
     report = [each | {"of": "a"} if each["metric"] == "completion_time" else each for each in report]
     report += [
         {"metric": "link_use", "target": "p0-leaf0", "during": LATER},

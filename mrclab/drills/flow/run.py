@@ -37,7 +37,7 @@ class _Run:
         parts = [transfers_of(traffic, topology, topology.round_trip_s) for traffic in drill.traffic]
         self._network = network = Network(drill, parts)
         self._motion = motion = Motion(network, Retries(topology, drill.traffic[0].transport))
-        self._remap(0.0, network.advance(0.0))
+        network.advance(0.0)  # which is before any traffic, so no NIC has to remap
         spans = starmap(range, pairwise(accumulate((len(part.size) for part in parts), initial=0)))
         self._players = [
             _PLAYERS.get(type(traffic.load), Player)(traffic, span, network, motion)
