@@ -58,6 +58,11 @@ def sized(topology: Keys) -> list[Keys]:
     return [{"permutation": "all", "size": f"{4 * topology['planes']}MB"}]
 
 
+def weak_plane(spines: int, lost: int) -> Keys:
+    fabric = {"planes": 8, "leaves": 2, "spines": spines, "hosts_per_leaf": spines}
+    return rate(fabric, ALL, 20, 120, {"at": "0s", "deny": [f"p0-leaf1:spine{spine}" for spine in range(lost)]})
+
+
 DRAINED = {"at": "0s", "deny": "p0-spine1"}
 CONSTANTS = {
     "MRC_ACK_SHARE": Constant("of a link, for the SACKs of as much data the other way", 0.1, [rate(FULL, ALL, 10, 40)]),
@@ -70,6 +75,14 @@ CONSTANTS = {
             rate(FULL | {"spines": n, "hosts_per_leaf": n}, ALL, 20, 70, {"at": "0s", "deny": "p0-leaf1:spine1"})
             for n in (3, 6)
         ],
+    ),
+    "LEANING_SHARE": Constant(
+        "of what one weak plane of eight lacks, that NICs win back by sending less there",
+        1,
+        [weak_plane(spines, lost) for spines, lost in ((3, 1), (5, 2), (6, 2), (7, 2))],
+    ),
+    "LEANING_MOST": Constant(
+        "the share of the other planes' rate that they reach so", 1, [weak_plane(n, 1) for n in (7, 9)]
     ),
     "SETTLING_RTTS": Constant(
         "that a flow loses once it meets a full queue",

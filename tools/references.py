@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by `python -m tools.references`. Change the code, and run that. -->"
 GUIDES = {  # the pages that say more about some commands
     "lessons/README.md": "learn",
+    "months.md": "zoom",
     "troubleshooting.md": "doctor",
     "ui.md": "ui",
     "topologies.md": "up",

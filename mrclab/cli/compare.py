@@ -7,7 +7,7 @@ import typer
 
 from mrclab.cli import study
 from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, Plugins, Scheduler, Settings
-from mrclab.cli.study import Faults, FirstSeed, Losses, OtherTopology, Seeds
+from mrclab.cli.study import Faults, FirstSeed, Losses, OtherTopology, Seeds, Varied
 from mrclab.model.units import parse_share
 
 _DESIGNS_HELP = f"{study.DESIGNS_HELP}  [default: the drill's, or mrc,roce,roce-16qp]"
@@ -16,6 +16,7 @@ _DESIGNS_HELP = f"{study.DESIGNS_HELP}  [default: the drill's, or mrc,roce,roce-
 def compare(
     source: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A drill.")],
     designs: Annotated[str | None, typer.Option(metavar="A,B", help=_DESIGNS_HELP)] = None,
+    vary: Varied = None,
     loss: Losses = "0",
     seeds: Seeds = 1,
     seed: FirstSeed = None,
@@ -37,12 +38,12 @@ def compare(
     A baseline that misses the drill's expectations is a result, not a failure.
     """
     from mrclab.model.topology_file import parse_settings
-    from mrclab.studies.sweep_plan import plan_sweep
+    from mrclab.studies.sweep_plan import parse_varied, plan_sweep
 
     options, losses = study.run_options(engine, jobs, scheduler), [*map(parse_share, loss.split(","))]
     plan = plan_sweep(
         source,
-        {},
+        parse_varied(vary or []),
         designs=None if designs is None else designs.split(","),
         losses=losses if any(losses) else None,
         seeds=seeds,

@@ -16,7 +16,7 @@ from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import AnyEngine, Dataplane, Json, Plugins, Settings
 from mrclab.cli.progress import ProgressView
 from mrclab.model.errors import BadInput, LabError, suggest
-from mrclab.model.shipped import data_folder, shipped_names
+from mrclab.model.shipped import data_folder, full_size_drills, shipped_names
 from mrclab.model.units import format_time
 from nic_agent.additions import additions_in_words
 
@@ -83,10 +83,11 @@ def drill(
     from mrclab.studies.suite import drills_named
 
     names = [source for name in names or () for source in drills_named(name)]
-    sources = [*(shipped_names("drills") if everything or (listing and not names) else []), *names]
+    traits = traits_of(engine)
+    usual = [*shipped_names("drills"), *([] if traits.moves_packets else full_size_drills())]
+    sources = [*(usual if everything or (listing and not names) else []), *names]
     if not sources:
         raise BadInput("name a drill or a file, or give --all; 'mrclab drill --list' shows the shipped ones")
-    traits = traits_of(engine)
     if on is not None and (settings or dataplane != "auto" or not traits.has_linux):
         raise BadInput("--on takes a running lab in the kernel as it is; give --set and --dataplane to 'mrclab up'")
     if on is not None and retry:
@@ -113,6 +114,8 @@ def drill(
             if only_check and each.has_control:
                 load(source, control=True)
         _list(drills, as_json)
+        if listing and not (names or as_json) and traits.moves_packets:
+            output.note(f"With --engine flow there are also {', '.join(full_size_drills())}.")
         return
     shipped = len(sources) - len(names)
     drills[:shipped] = _runnable(drills[:shipped], engine)
@@ -230,7 +233,7 @@ def _mark_not_run(
 
 
 def _with_source(result: "DrillResult", drill: "Drill", folder: "ResultFolder") -> "DrillResult":
-    if drill.path is None or drill.path.parent == data_folder("drills"):
+    if drill.path is None or data_folder("drills") in drill.path.parents:
         return result
     return replace(result, source=folder.source_of(drill.path))
 

@@ -21,7 +21,7 @@ GROUPS = {
     ],
     "Run experiments": [
         *("drill.drill", "compare.compare", "sweep.sweep", "reproduce.reproduce"),
-        *("drill.report", "diff.diff", "algorithms.algorithms", "drill.schema"),
+        *("drill.report", "diff.diff", "zoom.zoom", "algorithms.algorithms", "drill.schema"),
     ],
     "Take a fabric elsewhere": ["plan.plan", "export.export", "mininet.mininet", "vm.vm"],
 }

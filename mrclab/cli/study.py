@@ -27,6 +27,13 @@ DESIGNS_HELP = (
     f"Any of {', '.join(NAMES)}. Add -bgp or -bfd to one that hashes, then -three-tier, then -16qp for 16 QPs a "
     "transfer, and +NAME for an algorithm of MRC's."
 )
+Varied = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=A,B",
+        help="A key of the topology, or like traffic.size or timeline.at, and its values; repeatable.",
+    ),
+]
 Losses = Annotated[
     str, typer.Option(metavar="P,P", help="Run once with each of these rates of random loss, like 0,0.1%,1%.")
 ]

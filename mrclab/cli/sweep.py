@@ -10,17 +10,16 @@ from mrclab import files
 from mrclab.cli import study
 from mrclab.cli.drill import DEFAULT_FOLDER
 from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, Plugins, Scheduler, Settings
-from mrclab.cli.study import DESIGNS_HELP, Faults, FirstSeed, Losses, OtherTopology, Seeds
+from mrclab.cli.study import DESIGNS_HELP, Faults, FirstSeed, Losses, OtherTopology, Seeds, Varied
 from mrclab.model.errors import BadInput
 from mrclab.model.units import parse_share
 
-_VARY_HELP = "A key of the topology, or of all traffic like traffic.size, and its values; repeatable."
 _OUT_HELP = f"Write the page, CSV and JSON here, and keep the runs.  [default: {DEFAULT_FOLDER}/sweep-NAME]"
 
 
 def sweep(
     source: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A drill.")],
-    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help=_VARY_HELP)] = None,
+    vary: Varied = None,
     designs: Annotated[
         str | None, typer.Option(metavar="A,B", help=f"{DESIGNS_HELP}  [default: the drill as it is written]")
     ] = None,

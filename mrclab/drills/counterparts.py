@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 from mrclab.drills.drill import Drill
+from mrclab.drills.fault_rates import FaultRate
 from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedTraffic, TcpFlow
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.denials import is_inner
 from mrclab.model.designs import Design, merged_planes
 from mrclab.model.faults import CARRIER_KINDS, Fault, make_fault
+from mrclab.model.groups import is_group
 from mrclab.model.layout import Layout, layout_of
 from mrclab.model.splits import splits_a_plane
 from mrclab.model.three_tiers import same_parts
@@ -38,7 +40,8 @@ def counterpart(drill: Drill, design: Design, same_share: bool, drains: bool = T
         timeline = [e for e in timeline if not (isinstance(e, PlannedFault) and e.fault.kind == "pause-storm")]
     is_reshaped = (topology.planes, topology.tiers) != (drill.topology.planes, drill.topology.tiers)
     traffic = [_traffic(each, design, is_reshaped) for each in drill.traffic]
-    changed = replace(drill, timeline=timeline, traffic=traffic)
+    rates = tuple(rate for rate in drill.rates if topology.pfc or rate.kind != "pause-storm")
+    changed = replace(drill, timeline=timeline, traffic=traffic, rates=rates)
     if topology.planes != drill.topology.planes:
         changed = _in_one_plane(changed, same_share)
     if topology.tiers != drill.topology.tiers:
@@ -78,7 +81,14 @@ def _in_one_plane(drill: Drill, same_share: bool) -> Drill:
         if isinstance(event, PlannedDenial) and _is_inner_denial(drill.layout, event)
     )
     moved = _with_questions(drill, lambda target: _PLANES.sub("p0", target))
-    return replace(moved, topology=topology, timeline=sorted(timeline, key=lambda event: event.start_s))
+    rates = tuple(_rate_in_one_plane(drill, each) for each in drill.rates)
+    return replace(moved, topology=topology, rates=rates, timeline=sorted(timeline, key=lambda event: event.start_s))
+
+
+def _rate_in_one_plane(drill: Drill, rate: FaultRate) -> FaultRate:
+    """A group has other members there, each of which fails as often."""
+    value = _value_in_plane(rate.fault(drill.layout), 0, drill.topology.planes)
+    return replace(rate, among=_PLANES.sub("p0", rate.among), value=value)
 
 
 def _in_three_tiers(drill: Drill, layout: Layout) -> Drill:
@@ -94,7 +104,10 @@ def _in_three_tiers(drill: Drill, layout: Layout) -> Drill:
             timeline += [replace(event, target=layout.target(name).name) for name in parts(event.target)]
         else:
             timeline.append(event)
-    return replace(_with_questions(drill, lambda target: parts(target)[0]), timeline=timeline)
+    rates = tuple(
+        each if is_group(layout, each.among) else replace(each, among=parts(each.among)[0]) for each in drill.rates
+    )
+    return replace(_with_questions(drill, lambda target: parts(target)[0]), timeline=timeline, rates=rates)
 
 
 def _is_inner_denial(layout: Layout, event: PlannedEvent) -> bool:
@@ -136,9 +149,13 @@ def _with_questions(drill: Drill, new_target: Callable[[str], str]) -> Drill:
 def _in_plane(layout: Layout, event: PlannedFault, plane: int, faster: int = 1) -> PlannedFault:
     """The same place in another plane. On links that are `faster`, a slowed one keeps the same share of its rate."""
     fault = event.fault
-    value = f"{fault.amounts[0] * faster:f}bit" if fault.kind == "rate" else fault.value
-    target, value = _PLANE.sub(f"p{plane}", fault.target), value and _PLANE.sub(f"p{plane}", value)
+    target, value = _PLANE.sub(f"p{plane}", fault.target), _value_in_plane(fault, plane, faster)
     return replace(event, fault=make_fault(layout, fault.kind, target, value, fault.one_way))
+
+
+def _value_in_plane(fault: Fault, plane: int, faster: int) -> str | None:
+    value = f"{fault.amounts[0] * faster:f}bit" if fault.kind == "rate" else fault.value
+    return value and _PLANE.sub(f"p{plane}", value)
 
 
 def _is_inner_outage(layout: Layout, fault: Fault) -> bool:

@@ -8,10 +8,12 @@ from pathlib import Path
 from random import Random
 from typing import Annotated, Any, TypeVar
 
+from mrclab.drills.actions import Undo
 from mrclab.drills.expectations import Expectation, Report, implied_checks
+from mrclab.drills.fault_rates import FaultRate
 from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedTraffic
 from mrclab.drills.scope import DrillEntry, Scope, printable, text, time_text
-from mrclab.drills.timeline import ACTIONS, Undo, resolve
+from mrclab.drills.timeline import ACTIONS, resolve
 from mrclab.drills.traffic import KINDS
 from mrclab.jobs.training import Training
 from mrclab.model.designs import parse_design
@@ -35,7 +37,11 @@ DrillSource = str | Path | Mapping[str, object]
 E = TypeVar("E", bound=DrillEntry)
 
 
-_LEFT_OUT = {"faults": ("fault", "random", "heal"), "denials": ("deny", "allow"), "maps": ("map",)}
+_LEFT_OUT = {
+    "faults": ("fault", "random", "failures", "replay", "heal"),
+    "denials": ("deny", "allow"),
+    "maps": ("map",),
+}
 _WITHOUT = Several(choice(*_LEFT_OUT).parse, f"what to leave out of the timeline: {', '.join(_LEFT_OUT)}")
 
 
@@ -84,6 +90,7 @@ class Drill:
     duration_s: float
     traffic: list[PlannedTraffic]
     timeline: list[PlannedEvent]
+    rates: tuple[FaultRate, ...] = ()  # the rest of the timeline, which has not been drawn yet
     expectations: list[Question]
     stated: int  # how many of those the file has. The rest are implied
     reports: list[Question]
@@ -124,6 +131,15 @@ class Drill:
     def faults(self) -> list[Fault]:
         return [event.fault for event in self.timeline if isinstance(event, PlannedFault)]
 
+    @property
+    def fault_kinds(self) -> set[str]:
+        return {*(fault.kind for fault in self.faults), *(rate.kind for rate in self.rates)}
+
+    @property
+    def is_month(self) -> bool:
+        """Whether its jobs checkpoint and restart, for however long. Their steps are then not played one by one."""
+        return any(load.recovery for load in self.trainings.values())
+
 
 def check_slowdown(slowdown: float) -> None:
     if not 1 <= slowdown <= MAX_SLOWDOWN:
@@ -136,6 +152,7 @@ def load_drill(
     topology: TopologySource | None = None,
     settings: Mapping[str, object] | None = None,
     traffic: Mapping[str, object] | None = None,
+    timeline: Mapping[str, object] | None = None,
     seed: int | None = None,
     slowdown: float = 1,
     running: Topology | None = None,
@@ -146,6 +163,7 @@ def load_drill(
 
     `topology` takes the place of the drill's own, and the drill's `set` and then `settings` are laid over it.
     `traffic` is laid over every traffic entry, like `{"transport": "roce"}`; None removes a key.
+    `timeline` is likewise laid over the timeline's entries that take each key, or as `NAME.KEY` over one of them.
     `running` is the topology of a lab that is up. It is taken as it is, as if it had been slowed already.
     With `control`, the result is the drill's control: the variant of it that must fail.
     A file at real scale is put into slow motion, unless `for_packets` is False, as for the flow engine.
@@ -171,9 +189,9 @@ def load_drill(
     if scope.duration_s > MAX_DURATION_S * own_slowdown:
         raise scope.error("a drill runs for 10 years at most", "duration")
     planned = _traffic(scope, {**(change.traffic or {}), **(traffic or {})})
-    timeline = _timeline(scope, change)
+    events, rates = _timeline(scope, change, timeline or {})
     expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
-    may_miss_faults = file.end_early and any(isinstance(event, PlannedFault) for event in timeline)
+    may_miss_faults = file.end_early and any(isinstance(event, PlannedFault | FaultRate) for event in (*events, *rates))
     return Drill(
         name=(printable(path.stem) if path else "drill") + "-control" * control,
         path=path,
@@ -185,9 +203,10 @@ def load_drill(
         seed=seed,
         duration_s=scope.duration_s,
         traffic=list(planned.values()),
-        timeline=timeline,
+        timeline=events,
+        rates=rates,
         has_control=file.control is not None,
-        changes=_changes(change, {**(settings or {}), **(traffic or {})}),
+        changes=_changes(change, {**(settings or {}), **(traffic or {}), **(timeline or {})}),
         end_early=file.end_early,
         compare=file.compare,
         stated=len(expectations),
@@ -232,9 +251,9 @@ def _topology(
 def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, PlannedTraffic]:
     """An override goes to the entries that take its key. If none does, it goes to all, and is refused."""
     planned: dict[str, PlannedTraffic] = {}
-    taken = set[str]().union(*map(_traffic_keys, _entries(scope, "traffic")))
+    taken = set[str]().union(*(_keys_of(each, KINDS) for each in _entries(scope, "traffic")))
     for number, each in enumerate(_entries(scope, "traffic"), 1):
-        foreign = taken - _traffic_keys(each)
+        foreign = taken - _keys_of(each, KINDS)
         entry = _tagged(
             each, KINDS, "traffic", {key: overrides[key] for key in overrides if key.partition(".")[0] not in foreign}
         )
@@ -243,28 +262,50 @@ def _traffic(scope: Scope, overrides: Mapping[str, object]) -> dict[str, Planned
             raise each.error(f"two traffic entries are named '{name}'", "name")
         window, qp = entry.window(each), entry.qp_choice(each)
         planned[name] = PlannedTraffic(name, entry.key, *window, qp, entry.plan(each, _rng(each)))
+    lasting = [isinstance(each.load, Training) and bool(each.load.recovery) for each in planned.values()]
+    if any(lasting) and not all(lasting):
+        message = "beside a job that has checkpoint or restart, all traffic must be such jobs, without iterations"
+        raise scope.error(message, "traffic", lasting.index(False))
     if not planned and not scope.document.data.get("expect"):
         raise scope.error("this drill would check nothing; give it traffic, like [{write: [h0, h1]}]", "traffic")
     return planned
 
 
-def _traffic_keys(scope: Scope) -> set[str]:
-    tags = KINDS.keys() & data.keys() if isinstance(data := _part(scope).data, dict) else ()
-    return {field.name.removesuffix("_") for tag in tags for field in fields(KINDS[tag])}
+def _keys_of(scope: Scope, table: Mapping[str, type[DrillEntry]]) -> set[str]:
+    """Those that an entry may have."""
+    tags = table.keys() & data.keys() if isinstance(data := _part(scope).data, dict) else ()
+    return {field.name.removesuffix("_") for tag in tags for field in fields(table[tag])}
 
 
-def _timeline(scope: Scope, control: DrillControl) -> list[PlannedEvent]:
+def _timeline(
+    scope: Scope, control: DrillControl, overrides: Mapping[str, object]
+) -> tuple[list[PlannedEvent], tuple[FaultRate, ...]]:
     entries: list[tuple[Scope, PlannedEvent | Undo]] = []
-    seen = Counter[str]()
+    seen, rates, unused = Counter[str](), list[FaultRate](), {*overrides}
     added = [scope.inside("control", "timeline", index) for index in range(len(control.timeline or ()))]
     left_out = {key for word in control.without for key in _LEFT_OUT[word]}
     for each in (*_entries(scope, "timeline"), *added):
-        action = _tagged(each, ACTIONS, "timeline")
-        if action.key not in left_out or each in added:
-            # Counted among its own kind, so that leaving out the denials still draws the same faults.
-            entries += [(each, event) for event in action.plan(each, _rng(scope.inside("timeline", seen[action.key])))]
+        own = _meant_for(each, overrides)
+        action = _tagged(each, ACTIONS, "timeline", {own[key]: overrides[key] for key in own})
+        # Counted among its own kind, so that leaving out the denials still draws the same faults.
+        rng, unused = _rng(scope.inside("timeline", seen[action.key])), unused - own.keys()
+        for event in action.plan(each, rng) if action.key not in left_out or each in added else ():
+            if isinstance(event, FaultRate):
+                rates.append(event)
+            else:
+                entries.append((each, event))
         seen[action.key] += 1
-    return resolve(entries)
+    if unused:
+        advice = "give a key that one takes, or an entry's name and its key, like timeline.flaps.mtbf"
+        raise BadInput(f"no entry of the timeline takes '{min(unused)}'; {advice}")
+    return resolve(entries), tuple(rates)
+
+
+def _meant_for(scope: Scope, overrides: Mapping[str, object]) -> dict[str, str]:
+    """Of a timeline's overrides, each that this entry takes, and its key there."""
+    taken = _keys_of(scope, ACTIONS) if overrides else set()
+    prefix = f"{_part(scope).data.get('name')}." if taken else ""
+    return {key: own for key in overrides if (own := key.removeprefix(prefix)).partition(".")[0] in taken}
 
 
 def _control(document: Document, file: DrillFile) -> DrillControl:

@@ -58,7 +58,7 @@ class Baseline(DrillEntry):
         chosen = [each for each in traffic.values() if self.of in (None, each.name)]
         if metric.source == "steps" and not any(each.has_steps for each in chosen):
             raise scope.error(f"{name} needs a collective, such as allreduce; this traffic has no steps", "of")
-        if metric.source == "training" and not any(isinstance(each.load, Training) for each in chosen):
+        if metric.source in ("training", "month") and not any(isinstance(each.load, Training) for each in chosen):
             raise scope.error(f"{name} needs a job or a chakra trace", "of")
         if metric.source == "flows" and not any(each.has_flow_times for each in chosen):
             raise scope.error(f"{name} needs a matrix, arrivals, or writes that have a size", "of")
@@ -166,6 +166,8 @@ def implied_checks(stated: list[Question], traffic: Planned, duration_s: float, 
         rest = [] if None in excused else [name for name in traffic if name not in excused] if excused else [None]
         return [question(metric, name, at_most=0) for name in rest]
 
+    if any(isinstance(each.load, Training) and each.load.recovery for each in traffic.values()):  # it may fail
+        return [question("steps", name, at_least=1) for name in traffic if not covered("steps") & {name, None}]
     checked = [name for name, each in traffic.items() if each.transport != "tcp"]
     exact = question("corrupt_bytes", at_most=0)
     checks = [exact] if checked and exact not in [replace(each, label=None) for each in stated] else []

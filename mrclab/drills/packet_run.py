@@ -21,6 +21,7 @@ from mrclab.workloads.overload import OverloadGauge
 from mrclab.workloads.sampling import take_sample
 
 MAX_SAMPLES = 2000
+_GROWTH = 10  # a drill that may end early is sampled as if it would last so many times as long as it has
 SHORTEST_INTERVAL_S = 0.05
 SAMPLED_QPS_PER_S = 1000  # on the wall clock; or reading their counters would hold up the traffic
 TOLERATED_LATE_SAMPLES = 4  # by how much the timeline may lag
@@ -45,8 +46,7 @@ def _record(drill: Drill, lab: Lab, driver: Driver, progress: Progress | None, s
     selections = drill.selections
     windows = {each.window for each in selections}
     traffic = [_recorder_of(each.load)(lab, each, stack) for each in drill.traffic]
-    usual_interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S, drill.duration_s / MAX_SAMPLES)
-    longest_interval_s = usual_interval_s
+    longest_interval_s = shortest_interval_s = max(lab.topology.round_trip_s, SHORTEST_INTERVAL_S)
     waiting = list(traffic)
     edges = {0.0, drill.duration_s, *(edge for window in windows for edge in window)}
     moments = sorted(edges | {edge for each in drill.traffic for edge in (each.start_s, each.end_s)})
@@ -80,7 +80,8 @@ def _record(drill: Drill, lab: Lab, driver: Driver, progress: Progress | None, s
         if not moments and not any(each.running for each in traffic):
             break
         qps = max((each.qps for each in traffic), default=0) if lab.real_time else 0
-        interval_s = max(usual_interval_s, qps / SAMPLED_QPS_PER_S)
+        likely_s = min(drill.duration_s, _GROWTH * now_s) if drill.end_early else drill.duration_s
+        interval_s = max(shortest_interval_s, likely_s / MAX_SAMPLES, qps / SAMPLED_QPS_PER_S)
         longest_interval_s = max(longest_interval_s, interval_s)
         next_s = min([now_s + interval_s, *(moments[:1] or [now_s])])
         if moments and moments[0] - next_s < interval_s / 4:  # samples that are close together make noisy rates

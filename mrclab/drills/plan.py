@@ -3,6 +3,7 @@
 Times are seconds from the start of the drill, after any slowdown.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,6 +118,13 @@ class PlannedFault:
 
     def in_words(self, slowdown: float) -> str:
         return f"{self.fault.sped_up(slowdown)} {_when(self.start_s, self.end_s, slowdown)}"
+
+
+def planned_fault(fault: Fault, start_s: float, end_s: float | None) -> PlannedFault:
+    """A reboot ends by itself."""
+    if fault.kind == "reboot" and (end_s is None or start_s + fault.amounts[0] < end_s):
+        end_s = start_s + fault.amounts[0]
+    return PlannedFault(start_s, None if end_s == math.inf else end_s, fault)
 
 
 @dataclass(frozen=True)

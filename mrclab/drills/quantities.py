@@ -51,5 +51,6 @@ BOUNDS: dict[str, Callable[[str, Scope], float]] = {
     "index": _index,
     "factor": _factor,
     "count": _count,
+    "gpu_hours": _count,
     "bytes": lambda text, _: units.parse_size(text),
 }

@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mrclab.drills import packet_run
+from mrclab.drills.draws import check_draws, with_drawn_faults
 from mrclab.drills.drill import Drill, DrillSource, load_drill
-from mrclab.drills.flow.limits import beyond_flows
+from mrclab.drills.flow.limits import beyond_flows, check_steps
 from mrclab.drills.verdicts import Circumstances, Progress, aborted, judge
 from mrclab.engines.choice import check_engine, traits_of
 from mrclab.jobs.training import Training
@@ -29,18 +30,24 @@ def lacking(drill: Drill, engine: str) -> str | None:
     """What of it that engine has no means for, on any machine."""
     if drill.needs_linux and not traits_of(engine).has_linux:
         return f"{drill.needs_linux} needs the kernel engine"
+    if drill.is_month and traits_of(engine).moves_packets:
+        return "a job that checkpoints or restarts needs --engine flow, unless it has iterations"
     return None if traits_of(engine).moves_packets else beyond_flows(drill)
 
 
 def check_machine(drill: Drill, engine: str = "kernel", dataplane: str = "auto") -> None:
     """Raise if the engine cannot run this drill here."""
-    if not traits_of(engine).moves_packets:
-        if dataplane != "auto":
-            raise BadInput(f"the {engine} engine has no data plane, so it cannot use '{dataplane}'")
-        if cause := lacking(drill, engine):
-            raise Unsupported(cause)
+    moves_packets = traits_of(engine).moves_packets
+    if not moves_packets and dataplane != "auto":
+        raise BadInput(f"the {engine} engine has no data plane, so it cannot use '{dataplane}'")
+    if (drill.is_month or not moves_packets) and (cause := lacking(drill, engine)):
+        raise Unsupported(cause)
+    check_draws(drill)
+    if not moves_packets:
+        check_steps(drill)
         return
-    check_engine(engine, drill.topology, dataplane, drill.faults, drill.needs_linux, denials=drill.denials)
+    faults = [*drill.faults, *(rate.fault(drill.layout) for rate in drill.rates)]
+    check_engine(engine, drill.topology, dataplane, faults, drill.needs_linux, denials=drill.denials)
     if drill.topology.is_real_scale:
         raise BadInput(f"packets cannot run at {format_rate(drill.topology.link_rate_bps)}; give --slowdown")
     for name, load in drill.trainings.items():
@@ -85,8 +92,13 @@ def run_drill(
     with ExitStack() as stack:
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(GC_THRESHOLD)
+        if drill.is_month:
+            from mrclab.drills.month.run import record_month  # it imports numpy and scipy
+
+            return judge(drill, record_month(drill), _circumstances(engine, ""))
+        drill = with_drawn_faults(drill)
         if lab is None and not traits_of(engine).moves_packets:
-            from mrclab.drills.flow.run import record  # it imports numpy and scipy
+            from mrclab.drills.flow.run import record  # likewise
 
             return judge(drill, record(drill, progress), _circumstances(engine, ""))
         if lab is None:

@@ -1,6 +1,7 @@
 """What the entries of a drill file share: their field types, and the fabric and clock that they are checked against."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -77,6 +78,7 @@ class Scope:
     location: tuple[str | int, ...] = ()
     folder: Path = Path()  # the drill's, from which the paths in it start
     taken: set[int] = field(default_factory=set)  # the hosts of the jobs that have been placed so far
+    streams: Counter[str] = field(default_factory=Counter)  # how many rates of each kind and group there have been
 
     def inside(self, *location: str | int) -> "Scope":
         return replace(self, location=(*self.location, *location))

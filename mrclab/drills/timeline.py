@@ -1,30 +1,18 @@
 """What a drill's timeline can do. To add an action, subclass `Action` with a field of its name, and list it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from mrclab.diagnosis.findings import DURATION_S, MAX_DURATION_S
-from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedMaps
-from mrclab.drills.scope import DrillEntry, Scope, text, time_text, words
+from mrclab.drills.actions import Action, Planned, Undo
+from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedMaps, planned_fault
+from mrclab.drills.random_faults import BreakAtRandom, PublishedFailures, Replay
+from mrclab.drills.scope import Scope, text, time_text, words
 from mrclab.model import faults, fields
 from mrclab.model.denials import check_denial
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.groups import GROUPS, Members
+from mrclab.model.errors import suggest
 from mrclab.model.layout import Target
-
-MAX_RANDOM_FAULTS = 10_000
-
-
-@dataclass(frozen=True)
-class Undo:
-    """A heal or an allow. It exists only while a file is read, and becomes the end of what it undoes."""
-
-    start_s: float
-    action: str
-    target: str
 
 
 def resolve(entries: list[tuple[Scope, PlannedEvent | Undo]]) -> list[PlannedEvent]:
@@ -52,17 +40,6 @@ def resolve(entries: list[tuple[Scope, PlannedEvent | Undo]]) -> list[PlannedEve
 
 
 @dataclass(frozen=True, kw_only=True)
-class Action(DrillEntry, ABC):
-    key: ClassVar[str]
-
-    at: Annotated[str, time_text("when it happens")]
-
-    @abstractmethod
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
-        """Check the entry against the fabric, and say what is to be done when."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class _Repeated(Action):
     """Applies to several targets, together or in turn, and may be undone after a while."""
 
@@ -70,19 +47,9 @@ class _Repeated(Action):
     every: Annotated[str, time_text("the time from one target to the next")] = "0s"
 
     def spans(self, scope: Scope, number: int) -> list[tuple[float, float | None]]:
-        first_s, every_s = scope.start(self.at, "at"), scope.seconds(self.every, "every")
-        if first_s + (number - 1) * every_s >= scope.duration_s:
-            message = f"the last of these {number} would come after the drill, which lasts {scope.duration_text}"
-            raise scope.error(message, "every")
+        starts = self.starts(scope, number, self.every)
         length_s = None if self.for_ is None else scope.length(self.for_, "for")
-        starts = [first_s + index * every_s for index in range(number)]
         return [(start_s, None if length_s is None else start_s + length_s) for start_s in starts]
-
-
-def _planned(fault: faults.Fault, start_s: float, end_s: float | None) -> PlannedFault:
-    if fault.kind == "reboot" and (end_s is None or start_s + fault.amounts[0] < end_s):
-        end_s = start_s + fault.amounts[0]
-    return PlannedFault(start_s, end_s, fault)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +64,7 @@ class Break(_Repeated):
     value: Annotated[str | None, text("the fault's value, like 20% or 1s/3s")] = None
     one_way: Annotated[bool, fields.switch("whether it hits only what leaves the named node")] = False
 
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
+    def plan(self, scope: Scope, rng: Random) -> Planned:
         kind, _, value = self.fault.lower().partition(" ")
         if value and kind in faults.KINDS:
             raise scope.error(f"give the value a key of its own: 'fault: {kind}, value: {value}'", "fault")
@@ -108,48 +75,7 @@ class Break(_Repeated):
             name = target.port.name if target.port else target.name
             with scope.blaming("value"):
                 fault = faults.make_fault(scope.layout, self.fault, name, self.value, self.one_way, scope.slowdown)
-            yield _planned(fault, *span)
-
-
-@dataclass(frozen=True, kw_only=True)
-class BreakAtRandom(_Repeated):
-    """Faults whose kinds and targets are drawn from the drill's seed."""
-
-    key = "random"
-    random: Annotated[tuple[str, ...], words("kinds of fault, each with its value, like [down, loss 20%]")]
-    among: Annotated[tuple[str, ...], words(f"targets, or groups of them: {', '.join(GROUPS)}")] = ("uplinks",)
-    count: Annotated[int, fields.count(1, MAX_RANDOM_FAULTS, "how many faults")] = 1
-
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
-        groups = [self._group(scope, index) for index in range(len(self.among))]
-        for index, kind in enumerate(self.random):  # whatever this seed draws, another seed must work too
-            with scope.blaming("random", index):
-                for group in groups:
-                    self._fault(scope, kind, group[0])
-        decks: list[list[int]] = [[] for _ in groups]
-        for span in self.spans(scope, self.count):
-            chosen = rng.randrange(len(groups))
-            members = len(group := groups[chosen])
-            decks[chosen] = decks[chosen] or rng.sample(range(members), min(members, MAX_RANDOM_FAULTS))
-            with scope.blaming("random"):
-                fault = self._fault(scope, rng.choice(self.random), group[decks[chosen].pop()])
-            yield _planned(fault, *span)
-
-    def _group(self, scope: Scope, index: int) -> Members:
-        word = self.among[index].lower()
-        with scope.blaming("among", index):
-            if word in GROUPS and not scope.layout.shape.find(word):
-                if not (members := GROUPS[word](scope.layout)):
-                    raise BadInput(f"this fabric has no {word}")
-                return members
-            if word.replace("_", "").replace("-", "").isalpha() and word != "all" and not scope.layout.shape.find(word):
-                raise BadInput(f"unknown group '{word}'; {suggest(word, GROUPS)}")
-            return [part.name for part in scope.layout.target(word).parts]
-
-    @staticmethod
-    def _fault(scope: Scope, written: str, target: str) -> faults.Fault:
-        kind, _, value = written.partition(" ")
-        return faults.make_fault(scope.layout, kind, target, value.strip() or None, slowdown=scope.slowdown)
+            yield planned_fault(fault, *span)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +85,7 @@ class Heal(Action):
     key = "heal"
     heal: Annotated[tuple[str, ...], words("the targets of earlier faults, or all")]
 
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
+    def plan(self, scope: Scope, rng: Random) -> Planned:
         for _, target in _targets(scope, self.heal, "heal"):
             yield Undo(scope.moment(self.at, "at"), "heal", target.name)
 
@@ -171,7 +97,7 @@ class Deny(_Repeated):
     key = "deny"
     deny: Annotated[tuple[str, ...], words("a link, switch or plane; or a list of them")]
 
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
+    def plan(self, scope: Scope, rng: Random) -> Planned:
         targets = _targets(scope, self.deny, "deny")
         for (index, target), span in zip(targets, self.spans(scope, len(targets)), strict=True):
             with scope.blaming("deny", index):
@@ -186,7 +112,7 @@ class Allow(Action):
     key = "allow"
     allow: Annotated[tuple[str, ...], words("what was denied, or all")]
 
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
+    def plan(self, scope: Scope, rng: Random) -> Planned:
         for _, target in _targets(scope, self.allow, "allow"):
             yield Undo(scope.moment(self.at, "at"), "allow", target.name)
 
@@ -200,7 +126,7 @@ class Map(Action):
     for_: Annotated[str | None, time_text("how long to go on mapping; without it there is one map")] = None
     every: Annotated[str, time_text("how long each map probes")] = f"{DURATION_S}s"
 
-    def plan(self, scope: Scope, rng: Random) -> Iterator[PlannedEvent | Undo]:
+    def plan(self, scope: Scope, rng: Random) -> Planned:
         start_s, length_s = scope.start(self.at, "at"), scope.length(self.every, "every")
         if start_s + length_s >= scope.duration_s:
             raise scope.error(f"a map takes {self.every}, so this one would end after the drill; start earlier", "at")
@@ -218,4 +144,6 @@ def _targets(scope: Scope, written: tuple[str, ...], key: str) -> list[tuple[int
     return targets
 
 
-ACTIONS: dict[str, type[Action]] = {action.key: action for action in (Break, BreakAtRandom, Heal, Deny, Allow, Map)}
+ACTIONS: dict[str, type[Action]] = {
+    action.key: action for action in (Break, BreakAtRandom, PublishedFailures, Replay, Heal, Deny, Allow, Map)
+}

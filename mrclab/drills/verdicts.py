@@ -56,7 +56,7 @@ def _unjudged(drill: Drill, circumstances: Circumstances) -> DrillResult:
         changes=list(drill.changes),
         verdict="error",
         checks=[],
-        timeline=[event.in_words(drill.slowdown) for event in drill.timeline],
+        timeline=[event.in_words(drill.slowdown) for event in (*drill.rates, *drill.timeline)],
         slowdown=drill.slowdown,
         seed=drill.seed,
         duration_s=0.0,

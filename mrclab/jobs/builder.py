@@ -10,7 +10,7 @@ import numpy as np
 from mrclab.jobs import fitted
 from mrclab.jobs.collectives import Spread, check_pairs
 from mrclab.jobs.graph import COMPUTE, NONE, Graph, Hosts, Task
-from mrclab.jobs.placement import servers_of
+from mrclab.model.servers import servers_of
 from mrclab.model.topology import Topology
 
 

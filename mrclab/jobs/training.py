@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mrclab.jobs.gpus import Gpu
 from mrclab.jobs.job import Job
@@ -16,6 +16,15 @@ if TYPE_CHECKING:  # they import numpy
     from mrclab.jobs.step import Step
 
 
+class Recovery(NamedTuple):
+    """How a job lives through failures."""
+
+    checkpoint_every_s: float  # from the end of one to the start of the next. Infinite if it has none
+    checkpoint_s: float
+    restart_s: float
+    timeout_s: float  # it fails if it has stood still for so long
+
+
 @dataclass(frozen=True, kw_only=True)
 class Training:
     work: Job | Trace
@@ -24,6 +33,7 @@ class Training:
     iterations: int | None
     shrink: float
     seed: int
+    recovery: Recovery | None = None
     pins: tuple[int, ...] = ()
 
     def graph(self, topology: Topology) -> "Graph":

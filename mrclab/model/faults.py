@@ -23,9 +23,10 @@ KINDS = {
     "reboot": ("5s", _ANYTHING),
     "miswire": ("p0-leaf0:spine1", ("link",)),
     "slow": ("2x", ("host",)),
+    "crash": (None, ("host",)),
     "pause-storm": (None, ("host", "switch")),
 }
-CARRIER_KINDS = ("down", "flap", "reboot")
+CARRIER_KINDS = ("down", "flap", "reboot", "crash")
 
 
 @dataclass(frozen=True)

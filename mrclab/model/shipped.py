@@ -17,11 +17,16 @@ def shipped_names(folder: str) -> list[str]:
     return sorted(path.stem for path in data_folder(folder).glob("*.yaml"))
 
 
+def full_size_drills() -> list[str]:
+    """Shipped drills that only the flow engine can hold."""
+    return shipped_names("drills/full-size")
+
+
 def find_file(name: str | Path, folder: str, what: str, beside: Path = Path()) -> Path:
     """The shipped file of that name, or else the file at that path. A relative path starts from `beside`."""
-    names = shipped_names(folder)
+    names = {path.stem: path for path in sorted(data_folder(folder).rglob("*.yaml"))}
     if isinstance(name, str) and name.lower() in names:
-        return data_folder(folder) / f"{name.lower()}.yaml"
+        return names[name.lower()]
     path = beside / name
     try:
         if isinstance(name, Path) or "/" in name or path.suffix or (name and path.exists()):

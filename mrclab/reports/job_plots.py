@@ -48,7 +48,7 @@ def _paint_step(traffic: TrafficSeries, job: JobSeries, canvas: Canvas) -> str |
     canvas.axes.locator_params("x", nbins=5)
     in_own_units(canvas.axes.xaxis, "time since the step began")
     canvas.height_px = 90 + min(30 * count, 340)
-    which = "Its slowest step" if len(traffic.steps) > 1 else "Its step"
+    which = "Its slowest step" if len(traffic.steps) > 1 else "A healthy step" if traffic.month else "Its step"
     shown = f", for the first {count} of {job.lanes:,} {job.lane_word}s" * (count < job.lanes)
     return f"{job.summary}. {which}{shown}, with compute above and communication below. {_pace_words(job)}"
 

@@ -37,6 +37,8 @@ def opening_sentence(result: DrillResult) -> str:
 
 def _circumstances(result: DrillResult) -> str:
     faults, span = [each.text for each in result.events if each.action == "fault"], format_time(result.duration_s)
+    if (log := result.series.faults) is not None:
+        return f"In {span} with {counted(log.form.shape[0], 'fault')}"
     if len(faults) > 2:
         return f"In {span} with {len(faults):,} faults"
     return f"In {span} with {listed(faults) if faults else 'no fault'}"
@@ -55,6 +57,10 @@ def _traffic_clause(result: DrillResult, traffic: TrafficSeries) -> str:
     name = f"“{traffic.name}”"
     if ending := bad_ending(traffic, name):
         return ending
+    if traffic.month:
+        effective, cost = (show_share(_measured(result, traffic, each)) for each in ("effective_time", "network_cost"))
+        restarts = counted(len(traffic.month.restarts_s), "restart")
+        return f"{name} was effective for {effective} of the time, with {restarts}, and lost {cost} to the network"
     if traffic.steps:
         times = [step.seconds for step in traffic.steps]
         span = " to ".join(dict.fromkeys(map(format_time, (min(times), max(times)))))

@@ -11,6 +11,7 @@ from mrclab.model.reach import longest_round_trip_s
 from mrclab.model.units import counted, format_time
 from mrclab.reports.job_plots import step_tables
 from mrclab.reports.large_fabric import worst_tables
+from mrclab.reports.month_plots import month_tables
 from mrclab.reports.opening import opening_sentence
 from mrclab.reports.plots import plots
 from mrclab.reports.text import doubts, subject_as_run
@@ -51,8 +52,8 @@ def drill_page(result: DrillResult, heading: str | None = None, back: Link | Non
         events=events[:MAX_EVENTS],
         more_events=max(0, len(events) - MAX_EVENTS),
         moment=format_time if result.slow_motion == 1 else "{:.2f} s".format,
-        first_tables=step_tables(result),
-        tables=worst_tables(result),
+        first_tables=month_tables(result) or step_tables(result),
+        tables=step_tables(result) if result.series.faults else worst_tables(result),
         traffic_ending=partial(traffic_ending, result),
         marks=marks,
         drawings=plane_drawings(layout, marks) if is_drawn else [],

@@ -14,6 +14,7 @@ from mrclab.reports.flow_plots import flow_plots
 from mrclab.reports.goodput_plots import MAX_LINES, paint_goodput
 from mrclab.reports.job_plots import step_plots
 from mrclab.reports.large_fabric import large_plots
+from mrclab.reports.month_plots import month_plots
 from mrclab.reports.timeline import event_intervals, traffic_intervals
 from mrclab.results.curves import Values, bin_edges, flow_rates, flows_of, plane_shares, port_rates, rates
 from mrclab.results.recording import WHOLE_FABRIC, EvChange, FlowSeries
@@ -46,6 +47,8 @@ def plots(result: DrillResult) -> list[Plot]:
     drawn = (draw(title, partial(paint, result)) for title, paint in painters.items())
     if not (result.series.ports and result.duration_s):
         return []
+    if result.series.faults is not None:
+        return [*month_plots(result), *step_plots(result)]
     if result.series.fabric is not None:  # the flow engine counts no packets
         return [*step_plots(result), *filter(None, islice(drawn, 2)), *flow_plots(result), *large_plots(result)]
     return [*step_plots(result), *flow_plots(result), *filter(None, drawn)]

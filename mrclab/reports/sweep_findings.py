@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from mrclab.model.units import counted
+from mrclab.model.units import counted, format_time
 from mrclab.results.ranking import MARGIN, Standing, beats, leaders
 from mrclab.results.summaries import ScaledFigure, Spread, designs_ahead, main_figure, rivals
 from mrclab.results.sweep import DESIGN, Point, Sweep, SweepRun, words_of
@@ -18,7 +18,35 @@ _GOT_THROUGH = ("finished", "ran to the end")
 
 
 def opening(sweep: Sweep) -> str:
-    return " ".join(filter(None, (finding(sweep, main_figure(sweep)), bad_news(sweep))))
+    main = main_figure(sweep)
+    return " ".join(filter(None, (_cost_of_the_network(sweep, main) or finding(sweep, main), bad_news(sweep))))
+
+
+def _cost_of_the_network(sweep: Sweep, scaled: ScaledFigure) -> str | None:
+    """At the middle setting, with the spread over the seeds there, and over the settings."""
+    settings, designs = sweep.settings, sweep.axes.get(DESIGN, [])
+    spreads = [[scaled.spread(sweep.runs_at(each | {DESIGN: design})) for each in settings] for design in designs]
+    if scaled.figure.metric != "network_cost" or not spreads or any(e.median is None for row in spreads for e in row):
+        return None
+    varied, clauses = [key for key, values in sweep.axes.items() if key != DESIGN and len(values) > 1], []
+    for design, row in zip(designs, spreads, strict=True):
+        middle, medians = row[len(row) // 2], [each.median or 0 for each in row]
+        remarks = [f"{_span(scaled, middle.values)} over {sweep.seeds} seeds"] * (sweep.seeds > 1)
+        remarks += (
+            [f"{_span(scaled, medians)} over {listed([_axis_words(sweep, key) for key in varied])}"] if varied else []
+        )
+        clauses.append(f"{scaled.show(middle.median or 0)} on {design}" + f" ({'; '.join(remarks)})" * bool(remarks))
+    where = f"With {words_of(settings[len(settings) // 2]).replace('timeline.', '')}, in" if varied else "In"
+    duration = format_time(sweep.runs[0].result.duration_s)
+    return f"{where} {duration} the share of its time that training loses to the network is {listed(clauses, most=99)}."
+
+
+def _span(scaled: ScaledFigure, values: list[float]) -> str:
+    return " to ".join(dict.fromkeys(scaled.number(pick(values)) for pick in (min, max))) + scaled.suffix
+
+
+def _axis_words(sweep: Sweep, key: str) -> str:
+    return f"{key.rpartition('.')[2]} from {sweep.axes[key][0]} to {sweep.axes[key][-1]}"
 
 
 def ahead(sweep: Sweep, scaled: ScaledFigure, setting: Point) -> str | None:

@@ -9,6 +9,7 @@ from mrclab.reports import sweep_findings
 from mrclab.reports.canvas import Plot
 from mrclab.reports.flow_plots import flow_overlays
 from mrclab.reports.goodput_plots import goodput_overlay
+from mrclab.reports.month_plots import costs_by_design
 from mrclab.reports.pages import PROBLEM_HELPERS
 from mrclab.reports.sweep_plots import curves, heat_map
 from mrclab.reports.sweep_table import how_to_read, table_of
@@ -73,6 +74,9 @@ def _over_time(sweep: Sweep, entries: list[str | None]) -> list[Plot]:
             if found := [run.result for run in runs if run.clock == clock and run.result.verdict != "error"]:
                 results[design] = found
         remark = f", {words_of(setting)}" * (len(sweep.settings) > 1) + ", in real time" * (clock == "real_time")
+        if any(run.series.faults for runs in results.values() for run in runs):
+            plots += filter(None, [costs_by_design(f"What the network costs{remark}", results)])
+            continue
         plots += flow_overlays(results, remark) if results else []
         for of in [*dict.fromkeys(entries)][:MAX_OVERLAID_ENTRIES]:
             title = f"Goodput{f' of {of}' if of else ''}{remark}"

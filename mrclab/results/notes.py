@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mrclab.model.units import counted, format_time
 from mrclab.model.weak_planes import WeakPlane, weakest_plane
 from mrclab.results.metrics.fabric import worst_moments
 from mrclab.results.metrics.table import METRICS
@@ -11,11 +12,12 @@ from mrclab.results.units import rate_in_words
 from mrclab.results.wording import seconds
 
 _SETTLING_RTTS = 4  # after a start or an event
+_NOTABLE = 0.001  # of a job's time
 
 
 def notes_on(facts: Facts, duration_s: float) -> list[str]:
     notes = [*_uneven_planes(facts, duration_s), *_cost_of_probes(facts), *timer_notes(facts, duration_s)]
-    return [*notes, *_on_jobs(facts)]
+    return [*notes, *_on_jobs(facts), *_on_repairs(facts)]
 
 
 def _on_jobs(facts: Facts) -> Iterator[str]:
@@ -25,6 +27,13 @@ def _on_jobs(facts: Facts) -> Iterator[str]:
             yield f"The tensor parallelism of {name} crosses the fabric, which real jobs avoid. {advice}"
         if job.shrink != 1:
             yield f"The sizes and times of {name} were divided by {job.shrink:,.10g}. The fabric's latency was not."
+
+
+def _on_repairs(facts: Facts) -> Iterator[str]:
+    for each in facts.series.traffic:
+        if (month := each.month) and month.waited_s > _NOTABLE * (each.end_s - each.start_s):
+            spares = f"The fabric has {counted(month.spares, 'spare server')}, which are those that no job uses."
+            yield f"{each.name} waited {format_time(month.waited_s)} for repairs. {spares}"
 
 
 def _uneven_planes(facts: Facts, duration_s: float) -> Iterator[str]:

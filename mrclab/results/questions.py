@@ -38,7 +38,8 @@ class Selection:
     def view(self, facts: Facts) -> View:
         traffic = [each for each in facts.series.traffic if self.of in (None, each.name)]
         target = self.target or WHOLE_FABRIC
-        return View(facts.layout, traffic, facts.series.ports[target], facts.events, *self.window, target, self.choice)
+        ports, faults = facts.series.ports[target], facts.series.faults
+        return View(facts.layout, traffic, ports, facts.events, *self.window, target, self.choice, faults)
 
     def measure(self, metric: Metric, facts: Facts) -> float | None:
         """Infinity stands for a figure that has no value because something did not finish."""
@@ -76,6 +77,7 @@ class Question:
     def measure(self, facts: Facts) -> Measurement:
         metric, selection = metric_named(self.metric), self.selection
         is_measured = facts.series.metrics is None or self.metric in facts.series.metrics
+        is_measured &= metric.source != "month" or facts.series.faults is not None
         value, *bases = values = [each.measure(metric, facts) if is_measured else None for each in self.selections]
         if math.inf in values:
             value = None
@@ -88,7 +90,7 @@ class Question:
         if metric.needs_trouble and None in values:  # the traffic's fate is not why it has nothing to show
             unfinished = None
         entries = (traffic for each in self.selections for traffic in each.view(facts).traffic)
-        limits = [*dict.fromkeys(limit for each in entries if each.rates for limit in each.rates.limits)]
+        limits = [*dict.fromkeys(limit for each in entries for limit in each.limits)]
         found = Measurement(
             metric=self.metric,
             label=self.label,

@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from mrclab.results.job_series import JobSeries
+from mrclab.results.job_series import COMMUNICATION, JobSeries
+from mrclab.results.month_series import FaultLog, MonthSeries
 from mrclab.results.rate_series import FabricUse, RateSeries
 
 WHOLE_FABRIC = "all"
@@ -63,9 +64,11 @@ class StepRecord:
     end_s: float
     bus_bandwidth_bps: float | None = None  # a job has none
     compute_s: float = 0.0  # with which it began: the longest of any host
-    parts: dict[str, float] = field(
-        default_factory=dict
-    )  # of a job: compute, the bubble, and each kind of communication
+    parts: dict[str, float] = field(default_factory=dict)  # of a job: compute, bubble, and each kind of communication
+
+    @property
+    def exposed_s(self) -> float:
+        return sum(self.parts.get(kind, 0) for kind in COMMUNICATION)
 
     @property
     def seconds(self) -> float:
@@ -115,6 +118,7 @@ class TrafficSeries:
     failed_s: float | None = None  # when the first of its transfers failed
     rates: RateSeries | None = None  # the flow engine records these in the place of `flows` and `flow_records`
     job: JobSeries | None = None
+    month: MonthSeries | None = None  # of a job that checkpoints and restarts. Its `steps` has one healthy step
 
     def __post_init__(self) -> None:
         """The results of earlier releases know only when the whole entry ended."""
@@ -127,6 +131,11 @@ class TrafficSeries:
     def hung_s(self) -> float | None:
         times = [self.rates.hung_s] if self.rates else (flow.hung_s for flow in self.flows)
         return min((time_s for time_s in times if time_s is not None), default=None)
+
+    @property
+    def limits(self) -> list[str]:
+        """What it met that the flow engine cannot model."""
+        return model.limits if (model := self.rates or self.month) else []
 
     @property
     def has_run(self) -> bool:
@@ -183,3 +192,4 @@ class Series:
     ports: dict[str, PortSeries] = field(default_factory=dict)  # by target
     metrics: list[str] | None = None  # those that the engine measures. None: all
     fabric: FabricUse | None = None  # of the flow engine
+    faults: FaultLog | None = None  # of a month, in the place of events

@@ -38,5 +38,6 @@ UNITS: dict[str, Callable[[float, Topology], str]] = {
     "index": lambda index, _: f"{index:.3f}",
     "factor": lambda factor, _: f"{factor:,.2f}×",
     "count": lambda count, _: f"{count:,.0f}",
+    "gpu_hours": lambda hours, _: f"{hours:,.0f} GPU-hours" if hours >= 10 else f"{hours:.2g} GPU-hours",
     "bytes": lambda size, _: format_size(size),
 }

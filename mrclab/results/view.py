@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from mrclab.model.effects import other_ends
 from mrclab.model.layout import Layout
 from mrclab.model.units import format_size
+from mrclab.results.month_series import FaultLog
 from mrclab.results.recording import WHOLE_FABRIC, FlowSeries, PortSeries, TimelineEvent, TrafficSeries
 from mrclab.results.result import Unfinished
 
@@ -43,6 +44,7 @@ class View:
     end_s: float
     target: str = WHOLE_FABRIC
     choice: FlowChoice = field(default_factory=FlowChoice)
+    faults: FaultLog | None = None
 
     @property
     def flows(self) -> list[FlowSeries]:

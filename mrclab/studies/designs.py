@@ -93,6 +93,11 @@ def plan_designs(
             except BadInput as error:
                 raise BadInput(f"{written.name} cannot run on {design.label}: {error}") from None
     notes = _fault_notes(written, faults, len(variants) > len(chosen)) if merges_planes and written.faults else []
+    if written.rates and len({design.fabric(written.topology).link_count for design in chosen}) > 1:
+        counts = ", ".join(f"{each.name} has {each.fabric(written.topology).link_count:,}" for each in chosen)
+        notes.append(
+            f"Each part fails at the same rate in every design, so one with more links has more faults: {counts}."
+        )
     notes += [note for design in chosen for note in _caveats(design, written, drains)]
     if not written.topology.is_leaf_spine and (rtt_s := written.topology.round_trip_s):
         notes.append(f"An rtt is {format_time(rtt_s)}, the round trip across four ordinary links. Some paths differ.")
@@ -152,7 +157,7 @@ def _caveats(design: Design, drill: Drill, drains: bool) -> list[str]:
             f"A drawn fabric has no planes to merge, so each RoCE QP keeps to one of the links of {several[0]}. "
             "It takes several QPs to fill them all."
         )
-    if not fabric.pfc and any(fault.kind == "pause-storm" for fault in drill.faults):
+    if not fabric.pfc and "pause-storm" in drill.fault_kinds:
         notes.append(f"{design.label} runs without the pause storm, which nothing there would obey.")
     return notes + _timeline_notes(design, drill, drains) + _routing_notes(design, drill)
 
@@ -180,7 +185,7 @@ def _routing_notes(design: Design, drill: Drill) -> list[str]:
             f"BGP's timers run in real time ({BGP_TIMERS.describe()}), and MRC's in slow motion. Their times are on "
             "two clocks: do not divide one by the other. With `timers: deployed`, in virtual time, they are on one."
         ]
-    if not any(fault.kind in (*CARRIER_KINDS, "blackhole") for fault in drill.faults):
+    if not drill.fault_kinds & {*CARRIER_KINDS, "blackhole"}:
         return []
     if design.gains_bgp(drill.topology):
         return [f"With deployed timers, RoCE's fabric runs BGP ({BGP_TIMERS.describe()})."]

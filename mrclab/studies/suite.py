@@ -8,7 +8,7 @@ from mrclab.drills.drill import DrillFile
 from mrclab.model.documents import read_document
 from mrclab.model.errors import BadInput
 from mrclab.model.fields import key_of
-from mrclab.model.shipped import shipped_names
+from mrclab.model.shipped import full_size_drills, shipped_names
 from mrclab.model.topology import Topology
 
 _DRILL_KEYS = {field.name for field in fields(DrillFile)} - {"version"}
@@ -17,7 +17,7 @@ _TOPOLOGY_KEYS = {key_of(field.name) for field in fields(Topology)} - {"version"
 
 def drills_named(name: str) -> list[str]:
     """Return a folder's drills in the order of their names, or else the name itself. A shipped name comes first."""
-    if name.lower() in shipped_names("drills") or not os.path.isdir(name):
+    if name.lower() in (*shipped_names("drills"), *full_size_drills()) or not os.path.isdir(name):
         return [name]
     paths = (path for path in sorted(Path(name).iterdir()) if path.suffix.lower() in (".yaml", ".yml"))
     found = [str(path) for path in paths if not path.name.startswith(".") and not _is_topology(path)]

@@ -21,7 +21,7 @@ from mrclab.results.sweep import DESIGN, LOSS, OWN_COLUMNS, Point, Sweep, SweepF
 from mrclab.studies.designs import FAULT_RULES, Trial, check_fault_rule, plan_designs, with_loss, with_seeds
 
 MAX_RUNS = 5000
-_TRAFFIC = "traffic."
+_PARTS = ("traffic.", "timeline.")  # of a drill, whose entries' keys can be varied
 _OPTIONS = {"design": "--designs", "designs": "--designs", "loss": "--loss", "seed": "--seeds", "seeds": "--seeds"}
 _VALUE = re.compile(r"(?:\[[^]]*\]|\{[^}]*\}|[^,])+")  # a comma inside a list or a mapping does not end it
 _IMPLIED = ("corrupt_bytes", "failures", "hangs", "verified_bytes", "injected_faults")
@@ -74,7 +74,7 @@ def plan_sweep(
     comparison: bool = False,
     engine: str = "virtual",
 ) -> SweepPlan:
-    """A key is one of the topology, or like `traffic.size` one of every traffic entry that takes it.
+    """A key is one of the topology, or like `traffic.size` or `timeline.at` one of every entry that takes it.
 
     Without `designs`, the drill runs as it is written; but a `comparison` then takes the drill's designs, or the usual.
     """
@@ -90,9 +90,11 @@ def plan_sweep(
         point = dict(zip(varied, values, strict=True))
         try:
             keys = {**(settings or {}), **{key: _parsed(key, value) for key, value in point.items()}}
-            traffic = {key.removeprefix(_TRAFFIC): keys.pop(key) for key in [*keys] if key.startswith(_TRAFFIC)}
+            traffic, timeline = (
+                {key.removeprefix(part): keys.pop(key) for key in [*keys] if key.startswith(part)} for part in _PARTS
+            )
             load = partial(load_drill, source, topology=topology, settings=keys, traffic=traffic, slowdown=slowdown)
-            load = partial(load, for_packets=traits.moves_packets)
+            load = partial(load, timeline=timeline, for_packets=traits.moves_packets)
             seeded = [_with_a_figure(_unlabelled(drill, point)) for drill in with_seeds(load, seeds, seed)]
             if has_designs:
                 trials, caveats = plan_designs(seeded, designs, losses or [0.0], faults, traits.drains)
@@ -100,7 +102,7 @@ def plan_sweep(
             else:
                 trials = [_as_written(drill, loss) for loss in dict.fromkeys(losses or [0.0]) for drill in seeded]
         except BadInput as error:
-            if str(error).startswith("setting ") or not (runs or any(key.startswith(_TRAFFIC) for key in point)):
+            if str(error).startswith("setting ") or not (runs or any(key.startswith(_PARTS) for key in point)):
                 raise  # it names the value already, or the file is at fault
             raise BadInput(f"with {words_of(point)}: {error}") from None
         for trial in trials:
@@ -132,7 +134,7 @@ def _parsed(key: str, value: str) -> object:
 
 def _unlabelled(drill: Drill, point: Point) -> Drill:
     """Drop the varied keys from its `changes`, so that points which come to the same drill share a run."""
-    varied = tuple(f"{key.removeprefix(_TRAFFIC)}=" for key in point)
+    varied = tuple(f"{key.partition('.')[2] if key.startswith(_PARTS) else key}=" for key in point)
     return replace(drill, changes=tuple(change for change in drill.changes if not change.startswith(varied)))
 
 
@@ -156,6 +158,7 @@ def _shown(drill: Drill) -> dict[int, Question]:
 def _with_a_figure(drill: Drill) -> Drill:
     """A drill that asks for nothing gets its goodput measured, or the step time of its jobs."""
     metric = "step_time" if drill.trainings and len(drill.trainings) == len(drill.traffic) else "goodput"
+    metric = "network_cost" if drill.is_month else metric
     figure = Question(metric, Selection(None, None, (0.0, drill.duration_s)))
     return drill if _shown(drill) else replace(drill, reports=[figure])
 

@@ -141,6 +141,16 @@ def test_every_metric_that_it_measures_is_near_that_of_packets():
     assert None not in flows and flows == pytest.approx(packets, rel=0.05)
 
 
+def test_one_weak_plane_of_eight_costs_what_it_does_with_packets():
+    fabric, report = (
+        {"planes": 8, "leaves": 2, "spines": 4, "hosts_per_leaf": 4},
+        [{"metric": "goodput", "during": LATER}],
+    )
+    planned = drill(ALL, fault("down", "p3-leaf0:spine1"), report=report, topology=fabric)
+    packets, flows = (figures(run_drill(planned, engine=engine)) for engine in ("virtual", "flow"))
+    assert flows == pytest.approx(packets, rel=0.03)
+
+
 def test_flows_that_arrive_or_wait_for_triggers_take_about_as_long_as_with_packets(tmp_path):
     (matrix := tmp_path / "chain.cm").write_text(
         "Nodes 16\nConnections 2\nTriggers 1\n0->5 id 1 start 0 size 6000000 send_done_trigger 1\n"

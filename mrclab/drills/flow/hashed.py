@@ -86,6 +86,11 @@ class Hasher:
             lambda port: int((ids == port).sum()),
         )
 
+    def ports_taken(self, ports: Ports) -> tuple[Qps, Numbers, Numbers]:
+        """By step and QP, the ids of the ports that its data leaves by, and its acknowledgements; or else -1."""
+        knowledge, ends = _Knowledge(ports), (self._sources, self._destinations)
+        return self._qps, self._walk(*ends, knowledge), self._walk(*ends[::-1], knowledge)
+
     def _walk(self, sources: Numbers, destinations: Numbers, knowledge: "_Knowledge") -> Numbers:
         """The ids of the ports that each QP leaves by, with a row for each step."""
         fabric, plane, top = self._fabric, self._qps.plane, len(self._fabric.stages)

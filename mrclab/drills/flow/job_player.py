@@ -38,8 +38,7 @@ class JobPlayer(Player):
         for exchange, size, due_s in self.walk.advance(now):
             self._motion.release(self.own[exchange : exchange + 1], due_s, size)
         if len(self.steps) > limits.MAX_STEPS or len(self.steps) * len(self.walk.graph.tasks) > limits.MAX_TASKS:
-            most = f"{len(self.steps):,} steps, the most that the flow engine plays of it"
-            raise LabError(f"{self.planned.name} has made {most}; set iterations, or shorten the drill")
+            raise LabError(limits.too_many_steps(self.planned.name, len(self.steps) - 1))
 
     def on_ended(self, transfers: Numbers) -> None:
         if (self._motion.failed_s[transfers] < math.inf).any():

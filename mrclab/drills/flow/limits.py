@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.plan import Flows, PlannedMaps, PlannedTraffic, Steps, TcpFlow, Writes
+from mrclab.jobs.job import Job
+from mrclab.jobs.training import Training
+from mrclab.model.errors import BadInput
 from mrclab.model.topology import Topology
 from mrclab.workloads.stream import MESSAGE_BYTES
 
@@ -14,15 +17,21 @@ MEASURED = (
     *("mfu", "exposed_communication"),
     *("steps", "step_time", "worst_step_time", "bus_bandwidth", "injected_faults", "capacity_left", "link_use"),
 )
+MEASURED_IN_A_MONTH = (
+    *("effective_time", "lost_gpu_hours", "network_cost", "restarts", "network_restarts"),
+    *("steps", "step_time", "worst_step_time", "mfu", "exposed_communication", "injected_faults"),
+)
 MAX_FLOWS = 500_000  # in all entries together, which keeps a result small
 MAX_STEPS = 50_000
 MAX_TASKS = 5_000_000  # in all the steps of a job
 MAX_PHASES = 200_000  # of the timeline, in which each beat of a flap counts
 FEW_PACKETS = 64
+_SLOWEST_STEP = 20  # times its ideal, which is an MFU of 5%
 
 MODEL_NOTE = (
     "These figures are from the flow engine, which is a model of rates. It moves no packets, and verifies no bytes."
 )
+MONTH_NOTE = "It played one healthy step of each job, and worked out what each fault would do to that step."
 # Each completes the sentence "the model leaves out".
 SMALL_MESSAGES = "the timing of short messages"
 PAUSES = "spreading pauses"
@@ -44,7 +53,7 @@ def beyond_flows(drill: Drill) -> str | None:
         (topology.blank != "none", "a blank fabric"),
         (not loads, "a drill without traffic"),
         (any(isinstance(event, PlannedMaps) for event in drill.timeline), "a map"),
-        (any(fault.kind == "pause-storm" for fault in drill.faults), "a pause storm"),
+        ("pause-storm" in drill.fault_kinds, "a pause storm"),
         (any(not isinstance(load, TcpFlow) and load.pins for load in loads), "traffic that is pinned to paths"),
         (len({each.transport for each in drill.traffic}) > 1, "MRC beside RoCE"),
         (len({is_weighted(topology, each) for each in drill.traffic}) > 1, "the selector weighted beside another"),
@@ -56,6 +65,21 @@ def beyond_flows(drill: Drill) -> str | None:
     return None
 
 
+def check_steps(drill: Drill) -> None:
+    """Refuse at once a job that would surely make more steps than are played one by one."""
+    for traffic in () if drill.is_month else drill.traffic:
+        if isinstance(load := traffic.load, Training) and isinstance(load.work, Job) and load.iterations is None:
+            step_s = _SLOWEST_STEP * load.work.ideal_s * (drill.topology.slow_motion or 1) / load.shrink
+            most = min(MAX_STEPS, MAX_TASKS // len(load.graph(drill.topology).tasks))
+            if traffic.end_s - traffic.start_s > most * step_s:
+                raise BadInput(too_many_steps(traffic.name, most))
+
+
+def too_many_steps(name: str, most: int) -> str:
+    advice = "set iterations, shorten the drill, or give it checkpoint and restart"
+    return f"{name} makes over {most:,} steps, the most that the flow engine plays of it one by one; {advice}"
+
+
 def is_weighted(topology: Topology, traffic: PlannedTraffic) -> bool:
     return (
         traffic.transport == "mrc" and (traffic.qp.path_selection or topology.path_selection).split()[0] == "weighted"
@@ -64,7 +88,7 @@ def is_weighted(topology: Topology, traffic: PlannedTraffic) -> bool:
 
 def limits_of(drill: Drill, traffic: PlannedTraffic) -> Iterator[str]:
     """Those that can be told before it runs."""
-    topology, load, kinds = drill.topology, traffic.load, {fault.kind for fault in drill.faults}
+    topology, load, kinds = drill.topology, traffic.load, drill.fault_kinds
     if traffic.transport == "mrc":
         controller = traffic.qp.congestion_control or topology.congestion_control
         selector = traffic.qp.path_selection or topology.path_selection

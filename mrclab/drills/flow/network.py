@@ -29,16 +29,16 @@ class Network:
         self.fabric, self.transfers = (fabric := Fabric(drill.topology)), (transfers := Transfers.join(parts))
         self.ways = Ways(fabric, transfers.source, transfers.destination)
         self.is_mrc, topology = drill.traffic[0].transport == "mrc", drill.topology
-        self._router: Sprayer | Hasher
+        self.router: Sprayer | Hasher
         if self.is_mrc or topology.routing == "adaptive":
             weighted = limits.is_weighted(topology, drill.traffic[0])
-            self._router = Sprayer(self.ways, transfers.weight, self.is_mrc, weighted)
+            self.router = Sprayer(self.ways, transfers.weight, self.is_mrc, weighted)
         else:
             firsts = np.cumsum([0, *(len(part.source) for part in parts)])
             own = [qps_of(traffic, part, topology) for traffic, part in zip(drill.traffic, parts, strict=True)]
             own = [qps._replace(pair=qps.pair + first) for qps, first in zip(own, firsts, strict=False)]
             qps = Qps(*map(np.concatenate, zip(*own, strict=True)))
-            self._router = Hasher(fabric, transfers.source, transfers.destination, qps)
+            self.router = Hasher(fabric, transfers.source, transfers.destination, qps)
         pairs = np.arange(len(transfers.source))
         self._firsts = np.searchsorted(transfers.transfer, np.arange(len(transfers.size)))
         shape = len(transfers.size), len(pairs)
@@ -81,11 +81,11 @@ class Network:
                 self._in_force[number] = self._phases[number]
                 begun.append(self._phases[number])
         self.ports = Ports(self.fabric, self._in_force.values())
-        self.routes = routes = self._router.route(self.ports)
+        self.routes = routes = self.router.route(self.ports)
         self.blocked_pair = self.worst(routes.blocked * (1 + np.arange(len(routes.blocked)))).astype(np.int64) - 1
         self.blocked: Flags = self.blocked_pair >= 0
         self.in_the_dark, loss = self.worst(routes.in_the_dark), self.worst(routes.loss)
-        is_selective = isinstance(self._router, Sprayer)
+        is_selective = isinstance(self.router, Sprayer)
         resends = 1 + loss * (costs.MRC_LOSS_FACTOR if is_selective else costs.ROCE_LOSS_FACTOR)
         acks = 1 + self._answers * (costs.MRC_ACK_SHARE if self.is_mrc else costs.ROCE_ACK_SHARE)
         usage = routes.usage if self._is_single.all() else self._pairs @ routes.usage

@@ -12,14 +12,17 @@ from mrclab.drills.flow.limits import MAX_PHASES
 from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault
 from mrclab.model.effects import other_ends, ports_hit
 from mrclab.model.errors import BadInput
-from mrclab.model.faults import CARRIER_KINDS
-from mrclab.model.layout import Target
+from mrclab.model.faults import CARRIER_KINDS, Fault
+from mrclab.model.layout import Layout, Target
 from mrclab.model.timers import BGP_TIMERS, BGP_UPDATE_S, bgp_scale, link_detection_s
+from mrclab.model.topology import Topology
 from mrclab.results.recording import TimelineEvent
 
 # A dead port delivers nothing, and a dark one has no carrier either. Whoever sends into a shunned port knows better
 # than to, and all switches know of a withdrawn one. A denied one is out by order. A slow host's runs are its number.
 Kind = Literal["dead", "dark", "shunned", "withdrawn", "denied", "rate", "loss", "slow"]
+Effect = Literal["outage", "silence", "rate", "loss", "slow", "none"]  # of a fault
+_EFFECTS: dict[str, Effect] = {"rate": "rate", "slow": "slow", "delay": "none"}
 
 
 class Phase(NamedTuple):
@@ -32,10 +35,10 @@ class Phase(NamedTuple):
 
 def phases_of(drill: Drill) -> list[Phase]:
     phases: list[Phase] = []
-    for event in _timeline(drill):
+    for event in timeline_of(drill):
         if isinstance(event, PlannedDenial):
             phases.append(
-                Phase(event.start_s, _end_s(event), "denied", _both_ways(drill.layout.target(event.target).ends))
+                Phase(event.start_s, _end_s(event), "denied", both_ways(drill.layout.target(event.target).ends))
             )
         elif isinstance(event, PlannedFault):
             for phase in _of_fault(drill, event):
@@ -48,7 +51,7 @@ def phases_of(drill: Drill) -> list[Phase]:
 def events_of(drill: Drill, until_s: float) -> list[TimelineEvent]:
     """As a packet engine would have recorded them by then."""
     events = []
-    for each in _timeline(drill):
+    for each in timeline_of(drill):
         if isinstance(each, PlannedFault):
             fault, words, undoing = each.fault, str(each.fault), ("heal", f"heal {each.fault}")
             begun = TimelineEvent(time_s=each.start_s, action="fault", text=words, kind=fault.kind, target=fault.target)
@@ -65,7 +68,7 @@ def events_of(drill: Drill, until_s: float) -> list[TimelineEvent]:
     return sorted(events, key=lambda event: event.time_s)
 
 
-def _timeline(drill: Drill) -> Iterator[PlannedEvent]:
+def timeline_of(drill: Drill) -> Iterator[PlannedEvent]:
     """As on a lab, a part is denied once however often that is asked for, and the first end of a denial lifts it."""
     ends_s, denied_until_s = defaultdict[str, list[float]](list), dict[str, float]()
     for event in drill.timeline:
@@ -84,34 +87,66 @@ def _end_s(event: PlannedFault | PlannedDenial) -> float:
     return math.inf if event.end_s is None else event.end_s
 
 
-def _both_ways(runs: Sequence[range]) -> list[range]:
+def both_ways(runs: Sequence[range]) -> list[range]:
     return [*runs, *map(other_ends, runs)]
 
 
+def effect_of(fault: Fault) -> Effect:
+    if fault.kind in ("loss", "corrupt") and fault.amounts[0] < 1:
+        return "loss"
+    return "outage" if fault.kind in CARRIER_KINDS else _EFFECTS.get(fault.kind, "silence")
+
+
+def ports_struck(layout: Layout, fault: Fault, target: Target) -> list[range]:
+    """The ids of the ports that send into it."""
+    hit, effect = ports_hit(fault, target), effect_of(fault)
+    if fault.kind == "miswire":  # each end gets frames that are meant for another, and drops them
+        return both_ways([*target.ends, *layout.target(fault.value or "").ends])
+    if effect == "outage" or (effect == "silence" and target.kind == "switch" and not fault.one_way):
+        return both_ways(hit)
+    return hit if effect == "rate" else [*map(other_ends, hit)]
+
+
+def beats(fault: Fault, start_s: float, end_s: float, duration_s: float) -> Iterator[tuple[float, float]]:
+    """A flap's times down; any other fault's one time."""
+    down_s, up_s = fault.amounts if fault.kind == "flap" else (math.inf, math.inf)
+    while start_s < min(end_s, duration_s):
+        yield start_s, min(end_s, start_s + down_s)
+        start_s += down_s + up_s
+
+
+class Routing(NamedTuple):
+    """How long switches that choose the way take. BGP's timers are at their means, and without BGP they never end."""
+
+    carrier_s: float  # until a switch sees that its link is down,
+    silence_s: float  # or that it is silent
+    neighbour_s: float  # from then until BGP has told its neighbours,
+    everyone_s: float  # and all the rest
+    back_s: float  # from the repair until the link is used again
+
+    @staticmethod
+    def of(topology: Topology) -> "Routing":
+        if not topology.runs_bgp:
+            return Routing(link_detection_s(topology), math.inf, math.inf, math.inf, 0.0)
+        timers, scale = BGP_TIMERS, bgp_scale(topology)
+        bfd_s, step_s = (timers.bfd_multiplier - 0.5) * timers.bfd_interval_ms / 1000, BGP_UPDATE_S * scale
+        silence_s = (bfd_s if topology.bfd else timers.hold_s - timers.keepalive_s / 2) * scale
+        back_s = timers.connect_retry_s / 2 * scale + step_s
+        return Routing(link_detection_s(topology), silence_s, step_s, topology.tiers * step_s, back_s)
+
+
 def _of_fault(drill: Drill, event: PlannedFault) -> Iterator[Phase]:
-    fault, span = event.fault, (event.start_s, _end_s(event))
-    target = drill.layout.target(fault.target)
-    hit = ports_hit(fault, target)
-    if fault.kind == "slow" and target.node is not None:
+    fault, span, effect = event.fault, (event.start_s, _end_s(event)), effect_of(event.fault)
+    runs = ports_struck(drill.layout, fault, target := drill.layout.target(fault.target))
+    if effect == "slow" and target.node is not None:
         yield Phase(*span, "slow", [range(target.node.index, target.node.index + 1)], fault.amounts[0])
-    elif fault.kind == "rate":
-        yield Phase(*span, "rate", hit, fault.amounts[0])
-    elif fault.kind in ("loss", "corrupt") and fault.amounts[0] < 1:
-        yield Phase(*span, "loss", [*map(other_ends, hit)], fault.amounts[0])
-    elif fault.kind == "miswire":  # each end gets frames that are meant for another, and drops them
-        yield from _silence(
-            drill, span, _both_ways([*target.ends, *drill.layout.target(fault.value or "").ends]), target
-        )
-    elif fault.kind in CARRIER_KINDS:
-        start_s, (down_s, up_s) = span[0], fault.amounts if fault.kind == "flap" else (math.inf, math.inf)
-        while start_s < min(span[1], drill.duration_s):
-            yield from _outage(drill, (start_s, min(span[1], start_s + down_s)), _both_ways(hit))
-            start_s += down_s + up_s
-    elif fault.kind != "delay":
-        senders = [*map(other_ends, hit)]
-        yield from _silence(
-            drill, span, _both_ways(hit) if target.kind == "switch" and not fault.one_way else senders, target
-        )
+    elif effect in ("rate", "loss"):
+        yield Phase(*span, "rate" if effect == "rate" else "loss", runs, fault.amounts[0])
+    elif effect == "outage":
+        for beat in beats(fault, *span, drill.duration_s):
+            yield from _outage(drill, beat, runs)
+    elif effect == "silence":
+        yield from _silence(drill, span, runs, target)
 
 
 def _outage(drill: Drill, span: tuple[float, float], runs: list[range]) -> Iterator[Phase]:
@@ -120,30 +155,24 @@ def _outage(drill: Drill, span: tuple[float, float], runs: list[range]) -> Itera
     yield Phase(*span, "dark", runs)
     if _is_mrc(drill):
         yield Phase(start_s, end_s + costs.RESTORE_RTTS * topology.round_trip_s, "shunned", inner)
-    elif (noticed_s := start_s + link_detection_s(topology)) < end_s:
+    elif (noticed_s := start_s + (routing := Routing.of(topology)).carrier_s) < end_s:
         yield Phase(noticed_s, end_s, "shunned", inner)
-        yield from _withdrawal(drill, noticed_s, end_s, inner)
+        yield from _withdrawal(routing, noticed_s, end_s, inner)
 
 
 def _silence(drill: Drill, span: tuple[float, float], runs: list[range], target: Target) -> Iterator[Phase]:
-    """BGP's timers are taken at their means. A silent switch keeps its sessions."""
-    (start_s, end_s), topology, timers = span, drill.topology, BGP_TIMERS
+    """A silent switch keeps its sessions."""
+    (start_s, end_s), topology = span, drill.topology
     yield Phase(*span, "dead", runs)
     if _is_mrc(drill):
         yield Phase(start_s, end_s + costs.RESTORE_RTTS * topology.round_trip_s, "shunned", runs)
-    elif target.kind == "link":
-        bfd_s = (timers.bfd_multiplier - 0.5) * timers.bfd_interval_ms / 1000
-        wait_s = bfd_s if topology.bfd else timers.hold_s - timers.keepalive_s / 2
-        if (noticed_s := start_s + wait_s * bgp_scale(topology)) < end_s:
-            yield from _withdrawal(drill, noticed_s, end_s, _both_ways(_inner(drill, runs)))
+    elif target.kind == "link" and (noticed_s := start_s + (routing := Routing.of(topology)).silence_s) < end_s:
+        yield from _withdrawal(routing, noticed_s, end_s, both_ways(_inner(drill, runs)))
 
 
-def _withdrawal(drill: Drill, noticed_s: float, end_s: float, runs: list[range]) -> Iterator[Phase]:
-    if (topology := drill.topology).runs_bgp:
-        step_s = BGP_UPDATE_S * (scale := bgp_scale(topology))
-        back_s = end_s + BGP_TIMERS.connect_retry_s / 2 * scale + step_s
-        yield Phase(noticed_s + step_s, back_s, "shunned", runs)
-        yield Phase(noticed_s + topology.tiers * step_s, back_s + step_s, "withdrawn", runs)
+def _withdrawal(routing: Routing, noticed_s: float, end_s: float, runs: list[range]) -> Iterator[Phase]:
+    yield Phase(noticed_s + routing.neighbour_s, end_s + routing.back_s, "shunned", runs)
+    yield Phase(noticed_s + routing.everyone_s, end_s + routing.back_s + routing.neighbour_s, "withdrawn", runs)
 
 
 def _inner(drill: Drill, runs: list[range]) -> list[range]:

@@ -28,27 +28,27 @@ _PLAYERS: dict[type, type[Player]] = {Flows: MatrixPlayer, Steps: StepPlayer, Tr
 
 
 def record(drill: Drill, progress: Progress | None) -> Recording:
-    return _Run(drill).record(progress)
+    return Run(drill).record(progress)
 
 
-class _Run:
+class Run:
     def __init__(self, drill: Drill) -> None:
         self._drill, topology = drill, drill.topology
         parts = [transfers_of(traffic, topology, topology.round_trip_s) for traffic in drill.traffic]
-        self._network = network = Network(drill, parts)
+        self.network = network = Network(drill, parts)
         self._motion = motion = Motion(network, Retries(topology, drill.traffic[0].transport))
         network.advance(0.0)  # which is before any traffic, so no NIC has to remap
         spans = starmap(range, pairwise(accumulate((len(part.size) for part in parts), initial=0)))
-        self._players = [
+        self.players = [
             _PLAYERS.get(type(traffic.load), Player)(traffic, span, network, motion)
             for traffic, span in zip(drill.traffic, spans, strict=True)
         ]
-        self._tallies = [TrafficTally(drill, player, network, motion) for player in self._players]
+        self._tallies = [TrafficTally(drill, player, network, motion) for player in self.players]
         self._fabric = FabricTally(drill, network)
         self._note_capacity(0.0)
 
     def record(self, progress: Progress | None) -> Recording:
-        drill, network, motion, now = self._drill, self._network, self._motion, 0.0
+        drill, network, motion, now = self._drill, self.network, self._motion, 0.0
         edges = {edge for each in drill.selections for edge in each.window}
         edges |= {edge for each in drill.traffic for edge in (each.start_s, each.end_s)}
         asks_of_ports = any(each.metric == "link_use" for each in (*drill.expectations, *drill.reports))
@@ -74,15 +74,15 @@ class _Run:
 
     @property
     def _is_over(self) -> bool:
-        return self._motion.is_idle and all(player.next_s == math.inf for player in self._players)
+        return self._motion.is_idle and all(player.next_s == math.inf for player in self.players)
 
     def _step(self, now: float, latest_s: float) -> float:
-        for player in self._players:
+        for player in self.players:
             if player.next_s <= now:
                 player.on_time(now)
         if self._is_over:
             return now
-        latest_s = min(latest_s, *(player.next_s for player in self._players))
+        latest_s = min(latest_s, *(player.next_s for player in self.players))
         if self._motion.is_idle:
             self._sample(latest_s, pinned=False)
             return latest_s
@@ -96,7 +96,7 @@ class _Run:
 
     def _change(self, now: float, until_s: float) -> None:
         self._fabric.add(now, self._motion.moved)
-        begun = self._network.advance(until_s)
+        begun = self.network.advance(until_s)
         self._motion.forget_resources()
         self._remap(now, begun)
         self._note_capacity(now)
@@ -105,7 +105,7 @@ class _Run:
 
     def _remap(self, now: float, begun: list[Phase]) -> None:
         """A NIC that loses a port stops for a while."""
-        network, topology = self._network, self._drill.topology
+        network, topology = self.network, self._drill.topology
         outages = [phase for phase in begun if phase.kind == "dark"]
         if not (outages and topology.planes > 1 and (wait_s := port_remap_s(topology))):
             return

@@ -14,6 +14,23 @@ from mrclab.drills.flow.routes import Part, Routes, joined, slow_senders
 from mrclab.model.shapes.wiring import HOSTS
 
 _MANY_PLANES, _FAR_LESS = 4, 0.6  # then the weak one's marks are too few to hold a flow back at once
+_LEANING_PLANES = 8
+
+
+def leaning(weakest: Values, next_weakest: Values, planes: int) -> Values:
+    """What a plane that is weaker than all the rest is worth. Among many, NICs just send less there."""
+    if planes < _LEANING_PLANES:
+        return weakest
+    gained = np.minimum(weakest + costs.LEANING_SHARE * (next_weakest - weakest), costs.LEANING_MOST * next_weakest)
+    return np.where(weakest > 0, np.maximum(weakest, gained), 0)
+
+
+def _with_leaning(total_bps: Values) -> Values:
+    """By bundle and plane."""
+    ordered, found = np.sort(total_bps, axis=1), total_bps.copy()
+    worth_bps = leaning(ordered[:, 0], ordered[:, :2].max(axis=1), total_bps.shape[1])
+    found[np.arange(len(found)), total_bps.argmin(axis=1)] = worth_bps
+    return found
 
 
 class _Bundles(NamedTuple):
@@ -68,6 +85,8 @@ class Sprayer:
         bundles = [*zip(steps, totals, strict=True)]
         if is_damaged := avoided.any() or ports.has("rate"):
             bundles += self._ways.in_common(rate_bps, totals, self._weights * fabric.healthy_bps[0])
+            if self._by_nics and not self._weighted:
+                bundles[2:] = [(step, _with_leaning(total)) for step, total in bundles[2:]]
         most_bps = np.full((count, fabric.planes), np.inf)  # by pair and plane
         for step, total in bundles:
             most_bps[step.pairs] = np.minimum(most_bps[step.pairs], total[step.bundles])
@@ -87,7 +106,9 @@ class Sprayer:
         dark = self._in_the_dark(ports) if ports.has("dead") else np.zeros(count)
         blocked |= (dark > 0) & (not self._by_nics)
         is_lopsided = np.zeros(count, bool)
-        for step, total in bundles[2 : len(steps)] if fabric.planes >= _MANY_PLANES and not self._weighted else ():
+        for step, total in (
+            zip(steps[2:], totals[2:], strict=True) if fabric.planes >= _MANY_PLANES and not self._weighted else ()
+        ):
             is_weak = (total > 0) & (total < _FAR_LESS * total.max(axis=1, keepdims=True))
             is_lopsided[step.pairs] |= is_weak.any(axis=1)[step.bundles]
         port_bits = partial(self._port_bits, fabric, split, rate_bps)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from mrclab.results.job_series import COMMUNICATION, JobSeries
+from mrclab.results.job_series import JobSeries
 from mrclab.results.metrics.flows import step_time, whole_steps
 from mrclab.results.recording import StepRecord
 from mrclab.results.view import View, ratio
@@ -29,4 +29,4 @@ def mfu(view: View) -> float | None:
 
 
 def exposed_communication(view: View) -> float | None:
-    return _share_of_steps(view, lambda _, step: sum(step.parts.get(kind, 0) for kind in COMMUNICATION))
+    return _share_of_steps(view, lambda _, step: step.exposed_s)

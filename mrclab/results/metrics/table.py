@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 
-from mrclab.results.metrics import fabric, flows, jobs, maps, paths, traffic
+from mrclab.results.metrics import fabric, flows, jobs, maps, months, paths, traffic
+from mrclab.results.metrics.months import or_in_a_month
 from mrclab.results.view import View, ratio
 
 HIGHER, LOWER, NEITHER = 1, -1, 0  # which way is better
@@ -29,7 +30,7 @@ class Metric:
     better: int
     if_unfinished: IfUnfinished
     # "paths" takes a target as well as `of`, "ports" only a target, and "jobs" neither. "steps" needs a collective or a
-    # job, "training" a job, and "flows" needs flows that have a size.
+    # job, "training" a job, "month" one that restarts, and "flows" needs flows that have a size.
     source: str = "traffic"
     windowed: bool = True
     needs_rate: bool = False  # it means nothing with unlimited links
@@ -102,7 +103,9 @@ METRICS: dict[str, Metric] = {
     "retire_time": Metric("s", paths.retire_time, LOWER, _CUT_SHORT, "paths", needs_trouble=True),
     "restore_time": Metric("s", paths.restore_time, LOWER, _CUT_SHORT, "paths", needs_trouble=True),
     "convergence_time": Metric("real_s", paths.convergence_time, LOWER, _COUNTED, needs_trouble=True),
-    "injected_faults": Metric("count", fabric.injected_faults, NEITHER, _COUNTED),
+    "injected_faults": Metric(
+        "count", or_in_a_month(fabric.injected_faults, months.injected_faults), NEITHER, _COUNTED
+    ),
     "capacity_left": Metric("share", fabric.least_capacity, NEITHER, _COUNTED),
     "flow_time": Metric("s", flows.flow_time, LOWER, _COUNTED, "flows", takes_percentile=True),
     "flow_slowdown": Metric(
@@ -110,12 +113,23 @@ METRICS: dict[str, Metric] = {
     ),
     "finished_flows": Metric("count", partial(flows.count_flows, finished=True), HIGHER, _COUNTED, "flows"),
     "unfinished_flows": Metric("count", partial(flows.count_flows, finished=False), LOWER, _COUNTED, "flows"),
-    "steps": Metric("count", lambda view: len(flows.whole_steps(view)), HIGHER, _COUNTED, "steps"),
-    "step_time": Metric("s", flows.step_time, LOWER, _NO_VALUE, "steps"),
-    "worst_step_time": Metric("s", flows.worst_step_time, LOWER, _NO_VALUE, "steps"),
+    "steps": Metric(
+        "count", or_in_a_month(lambda view: len(flows.whole_steps(view)), months.steps), HIGHER, _COUNTED, "steps"
+    ),
+    "step_time": Metric("s", or_in_a_month(flows.step_time, months.step_time), LOWER, _NO_VALUE, "steps"),
+    "worst_step_time": Metric(
+        "s", or_in_a_month(flows.worst_step_time, months.worst_step_time), LOWER, _NO_VALUE, "steps"
+    ),
     "bus_bandwidth": Metric("bps", flows.bus_bandwidth, HIGHER, _NO_VALUE, "steps"),
-    "mfu": Metric("share", jobs.mfu, HIGHER, _NO_VALUE, "training"),
-    "exposed_communication": Metric("share", jobs.exposed_communication, LOWER, _NO_VALUE, "training"),
+    "mfu": Metric("share", or_in_a_month(jobs.mfu, months.mfu), HIGHER, _NO_VALUE, "training"),
+    "exposed_communication": Metric(
+        "share", or_in_a_month(jobs.exposed_communication, months.exposed_communication), LOWER, _NO_VALUE, "training"
+    ),
+    "effective_time": Metric("share", months.effective_time, HIGHER, _COUNTED, "month"),
+    "lost_gpu_hours": Metric("gpu_hours", months.gpu_hours, LOWER, _COUNTED, "month"),
+    "network_cost": Metric("share", months.network_cost, LOWER, _COUNTED, "month"),
+    "restarts": Metric("count", months.restarts, LOWER, _COUNTED, "month"),
+    "network_restarts": Metric("count", months.network_restarts, LOWER, _COUNTED, "month"),
     "link_use": Metric("share", fabric.link_use, NEITHER, _COUNTED, "ports", needs_rate=True),
     "queue_peak": Metric("share", fabric.queue_peak, NEITHER, _COUNTED, "ports", needs_rate=True),
     "drops": _port_count("queue_drops", "link_drops", "transit_drops"),
