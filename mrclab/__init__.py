@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mrclab.diagnosis.acceptance.stages import validate
+    from mrclab.diagnosis.conformance.suite import conform
     from mrclab.diagnosis.survey import map_fabric
     from mrclab.lab import (
         ActiveFault,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from mrclab.workloads.collective import Collective, Step
     from mrclab.workloads.dialing import Listener, dial, listen
     from mrclab.workloads.driver import Driver
+    from mrclab.workloads.forwarding import Forward
     from mrclab.workloads.incast import Incast
     from mrclab.workloads.messages import Channel, ChannelClosed, TimedOut
     from mrclab.workloads.stream import Stream
@@ -47,6 +49,7 @@ __all__ = [
     "Controller",
     "Driver",
     "EvProfile",
+    "Forward",
     "Incast",
     "Lab",
     "LabError",
@@ -60,6 +63,7 @@ __all__ = [
     "TimedOut",
     "Unsupported",
     "WriteResult",
+    "conform",
     "dial",
     "listen",
     "load_plugins",
@@ -71,6 +75,7 @@ __all__ = [
 
 _HOMES = {
     "mrclab.diagnosis.acceptance.stages": ("validate",),
+    "mrclab.diagnosis.conformance.suite": ("conform",),
     "mrclab.diagnosis.survey": ("map_fabric",),
     "mrclab.lab": (
         "ActiveFault",
@@ -90,6 +95,7 @@ _HOMES = {
     "mrclab.workloads.collective": ("Collective", "Step"),
     "mrclab.workloads.dialing": ("Listener", "dial", "listen"),
     "mrclab.workloads.driver": ("Driver",),
+    "mrclab.workloads.forwarding": ("Forward",),
     "mrclab.workloads.incast": ("Incast",),
     "mrclab.workloads.messages": ("Channel", "ChannelClosed", "TimedOut"),
     "mrclab.workloads.stream": ("Stream",),

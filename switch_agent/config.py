@@ -49,6 +49,21 @@ class Lossless(NamedTuple):
     storms: bool = False  # it pauses its neighbour for no reason
 
 
+MAX_MATCHES = 4  # at one port
+
+
+class Match(NamedTuple):
+    """Some frames. The control class is what a switch sends ahead of data: acknowledgements, probes and stubs."""
+
+    least_bytes: int = 0
+    most_bytes: int = 0xFFFF
+    data: bool = True
+    control: bool = True
+
+    def holds(self, size: int, is_control: bool) -> bool:
+        return self.least_bytes <= size <= self.most_bytes and (self.control if is_control else self.data)
+
+
 @dataclass(frozen=True)
 class Impairment:
     """What happens to the packets that arrive at a port. Shares are from 0 to 1."""
@@ -57,6 +72,16 @@ class Impairment:
     transit_loss: float = 0.0  # spares what is addressed to the link itself, such as BGP
     corrupt: float = 0.0
     delay_s: float = 0.0
+    matched: tuple[tuple[Match, "Impairment"], ...] = ()  # more of the three shares, for some frames only
+
+    def shares(self, size: int, is_control: bool) -> tuple[float, float, float]:
+        """The first three, for such a frame."""
+        found = self.loss, self.transit_loss, self.corrupt
+        for match, more in self.matched:
+            if match.holds(size, is_control):
+                loss, transit_loss, corrupt = (a + b - a * b for a, b in zip(found, more.shares(0, False), strict=True))
+                found = loss, transit_loss, corrupt
+        return found
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from switch_agent import libbpf, pfc
-from switch_agent.config import MTU, NodeConfig, PortConfig
+from switch_agent.config import MAX_MATCHES, MTU, Impairment, NodeConfig, PortConfig
 from switch_agent.counters import PortCounters
 
 _MAPS = ("mrclab_config", "mrclab_counters")
 _PROGRAMS = ("mrclab_ingress", "mrclab_egress")
-_CONFIG = struct.Struct("=IHH5I4B5QII")
+_MATCH = struct.Struct("=4H3Q")
+_CONFIG = struct.Struct(f"=IHH5I4B5QII{MAX_MATCHES * _MATCH.size}s")
 _COUNTERS = struct.Struct("=IIQ15Q16xiiQ5Q")
 # Parts of those, for the process that runs PFC.
 _FLAGS = struct.Struct("=4xH")
@@ -72,11 +73,11 @@ class Datapath:
         if (lossless := port.lossless) is not None:
             flags |= _LOSSLESS | _STORMS * lossless.storms
             pausing = (pfc.most_held_bytes(lossless), round(100 * lossless.mark_chance))
-        shares = (port.impairment.loss, port.impairment.transit_loss, port.impairment.corrupt)
-        chances = (round(share * (1 << 32)) for share in shares)
+        matches = b"".join(_MATCH.pack(*match, *_chances(more)) for match, more in port.impairment.matched)
+        rest = (*_chances(port.impairment), *pausing, matches)
         usid = node.shifted_usid and node.shifted_usid + port.strand
         forwarding = (port.peer_id, flags, port.udp_port, usid, node.hash_salt)
-        packed = _CONFIG.pack(*forwarding, limit, *ecn, *port.trim_dscps, ps_per_byte, stall_ns, *chances, *pausing)
+        packed = _CONFIG.pack(*forwarding, limit, *ecn, *port.trim_dscps, ps_per_byte, stall_ns, *rest)
         self._config[port.id * _CONFIG.size : (port.id + 1) * _CONFIG.size] = packed
 
     def empty_queue(self, port_id: int) -> None:
@@ -118,6 +119,10 @@ class Datapath:
             depth, held = _depth(row[0], row[1], row[2], now_ns), max(0, row[18] - row[19])
             found.append(PortCounters._make((depth, *row[3:18], held, *row[21:])))
         return found
+
+
+def _chances(impairment: Impairment) -> list[int]:
+    return [round(share * (1 << 32)) for share in (impairment.loss, impairment.transit_loss, impairment.corrupt)]
 
 
 def _depth(enqueued: int, drained: int, stale_at_ns: int, now_ns: int) -> int:

@@ -37,6 +37,13 @@ enum { ETHERNET = 14, IPV6 = 40, STUB_BYTES = 128, ROCE_PORT = 4791, PAUSE = 0x8
 enum { RESERVED_PART = 18 }; // 2 packets of the default 36
 enum { CONTROL_CLASS = 0x10010, DATA_CLASS = 0x10020 };
 
+enum { LOSS, TRANSIT_LOSS, CORRUPT, MAX_MATCHES = 4 };
+
+struct match {
+	u16 least_bytes, most_bytes, data, control;
+	u64 chances[3];
+};
+
 struct config {
 	u32 peer;
 	u16 flags, udp_port;
@@ -46,6 +53,7 @@ struct config {
 	u64 stall_ns;
 	u64 loss, transit_loss, corrupt; // out of 2^32
 	u32 most_held, mark_percent; // with PFC
+	struct match matches[MAX_MATCHES]; // more of the same three, for some frames only
 };
 
 // The queue's depth is `enqueued - drained`. Each data packet carries the value of `enqueued` across the link in its
@@ -125,6 +133,17 @@ INLINE int is_control(const struct config *port, u32 dscp)
 INLINE int happens(u64 chance)
 {
 	return chance && random_u32() < chance;
+}
+
+INLINE int happens_by_match(struct __sk_buff *skb, const struct ipv6 *ip, const struct config *port, int what)
+{
+	for (int i = 0; i < MAX_MATCHES && port->matches[i].most_bytes; i++) {
+		const struct match *match = &port->matches[i];
+		if (match->least_bytes <= skb->len && skb->len <= match->most_bytes &&
+		    (is_control(port, class_of(skb, ip)) ? match->control : match->data) && happens(match->chances[what]))
+			return 1;
+	}
+	return 0;
 }
 
 // False if the packet has no SRH.
@@ -358,7 +377,7 @@ SECTION("tc") int mrclab_ingress(struct __sk_buff *skb)
 		release(skb);
 		skb->tc_index = port->flags & IS_HOST ? 0 : id + 1;
 	}
-	if (happens(port->loss)) {
+	if (happens(port->loss) || happens_by_match(skb, &ip, port, LOSS)) {
 		ADD(count->link_drops, 1);
 		return DROP;
 	}
@@ -368,11 +387,12 @@ SECTION("tc") int mrclab_ingress(struct __sk_buff *skb)
 		ADD(count->rx_local, 1);
 	if (!is_ipv6)
 		return CONTINUE;
-	if (NET16(ip.destination[0]) < 0xFE80 && happens(port->transit_loss)) {
+	if (NET16(ip.destination[0]) < 0xFE80 &&
+	    (happens(port->transit_loss) || happens_by_match(skb, &ip, port, TRANSIT_LOSS))) {
 		ADD(count->transit_drops, 1);
 		return DROP;
 	}
-	if (happens(port->corrupt) && corrupt(skb, &ip))
+	if ((happens(port->corrupt) || happens_by_match(skb, &ip, port, CORRUPT)) && corrupt(skb, &ip))
 		ADD(count->corrupted, 1);
 
 	if (port->flags & IS_HOST) {

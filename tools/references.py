@@ -13,9 +13,11 @@ from mrclab.cli.app import app
 from mrclab.drills.drill import DrillControl, DrillFile
 from mrclab.drills.expectations import Expectation
 from mrclab.drills.job_keys import GpuKeys, JobKeys, ModelKeys, TimeKeys
-from mrclab.drills.job_traffic import TrainingJob
+from mrclab.drills.job_traffic import CheckpointKeys, TrainingJob
+from mrclab.drills.ramps import RampKeys
+from mrclab.drills.reactions import Condition
 from mrclab.drills.schema import SCHEMAS
-from mrclab.drills.timeline import ACTIONS
+from mrclab.drills.timeline import ACTIONS, MatchKeys
 from mrclab.drills.traffic import KINDS, Arrivals
 from mrclab.drills.traffic_entry import Traffic
 from mrclab.model.drawing import DrawnLink
@@ -25,15 +27,22 @@ from nic_agent.additions import ADDITIONS
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by `python -m tools.references`. Change the code, and run that. -->"
+NESTED_ANYWHERE = {
+    "checkpoint": "see [checkpoints](#checkpoints)",
+    "ramp": "see [a ramp](#a-ramp)",
+    "match": "see [a match](#a-match)",
+    "when": "see [a condition](#a-condition)",
+}
 GUIDES = {  # the pages that say more about some commands
     "lessons/README.md": "learn",
     "months.md": "zoom",
+    "own-nic.md": "conform",
     "troubleshooting.md": "doctor",
     "ui.md": "ui",
     "topologies.md": "up",
     "commands.md": "write paths",
     "collectives.md": "collective",
-    "channels.md": "run",
+    "channels.md": "run forward",
     "training.md": "train",
     "faults.md": "status fault heal deny allow",
     "packets.md": "trace capture decode",
@@ -133,7 +142,7 @@ def _keys(model: type, shared: type | None = None) -> str:
         if shared is not None and field in fields(shared):
             continue
         key = key_of(field.name).removesuffix("_")
-        if (meaning := NESTED.get((model, key))) is None:
+        if (meaning := NESTED.get((model, key)) or NESTED_ANYWHERE.get(key)) is None:
             (parser,) = hints[field.name].__metadata__
             meaning = _plain(parser.description) + (f" ({limits})" if (limits := getattr(parser, "limits", "")) else "")
         rows.append((f"`{key}`", _default(model, field), meaning))
@@ -152,11 +161,19 @@ def _key_reference() -> Iterator[str]:
     yield from ("## Traffic", "Each entry has the key of one kind, and may have these.", _keys(Traffic))
     for key, kind in KINDS.items():
         yield from (f"### {key}", kind.__doc__ or "", _keys(kind, Traffic))
-    for title, keys in {"A job": JobKeys, "A model": ModelKeys, "A GPU": GpuKeys, "Measured times": TimeKeys}.items():
+    for title, keys in {
+        "A job": JobKeys,
+        "A model": ModelKeys,
+        "A GPU": GpuKeys,
+        "Measured times": TimeKeys,
+        "Checkpoints": CheckpointKeys,
+    }.items():
         yield from (f"## {title}", keys.__doc__ or "", _keys(keys))
     yield from ("## The timeline", "Each entry has the key of one action.")
     for key, action in ACTIONS.items():
         yield from (f"### {key}", action.__doc__ or "", _keys(action))
+    for title, nested in {"A ramp": RampKeys, "A match": MatchKeys, "A condition": Condition}.items():
+        yield from (f"## {title}", nested.__doc__ or "", _keys(nested))
     yield from ("## Expectations", _keys(Expectation), "## A control", _keys(DrillControl))
 
 

@@ -13,7 +13,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.lifecycle import warn_of_orphans
-from mrclab.cli.options import AnyEngine, Dataplane, Json, Plugins, Settings
+from mrclab.cli.options import AnyEngine, Dataplane, Json, OtherTopology, Plugins, Settings
 from mrclab.cli.progress import ProgressView
 from mrclab.model.errors import BadInput, LabError, suggest
 from mrclab.model.shipped import data_folder, full_size_drills, shipped_names
@@ -50,6 +50,7 @@ def drill(
     on: Annotated[str | None, typer.Option(metavar="LAB", help="Use this running lab, and heal it afterwards.")] = None,
     slowdown: Annotated[float, typer.Option(metavar="N", help="Divide rates and multiply times by this.")] = 1,
     seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="Use this seed, not the drill's.")] = None,
+    topology: OtherTopology = None,
     settings: Settings = None,
     plugins: Plugins = None,
     dataplane: Dataplane = "auto",
@@ -76,6 +77,7 @@ def drill(
     """
     from mrclab.drills import load_drill
     from mrclab.drills.runner import GC_THRESHOLD, check_machine
+    from mrclab.drills.scope import printable
     from mrclab.engines.choice import traits_of
     from mrclab.lab import Lab
     from mrclab.model.topology_file import parse_settings
@@ -88,8 +90,10 @@ def drill(
     sources = [*(usual if everything or (listing and not names) else []), *names]
     if not sources:
         raise BadInput("name a drill or a file, or give --all; 'mrclab drill --list' shows the shipped ones")
-    if on is not None and (settings or dataplane != "auto" or not traits.has_linux):
-        raise BadInput("--on takes a running lab in the kernel as it is; give --set and --dataplane to 'mrclab up'")
+    if on is not None and (topology or settings or dataplane != "auto" or not traits.has_linux):
+        raise BadInput(
+            "--on takes a running lab in the kernel as it is; give --topology, --set and --dataplane to 'mrclab up'"
+        )
     if on is not None and retry:
         raise BadInput("--retry builds a slower lab, and --on takes one as it is; give only one of them")
     RunOptions(jobs).check(engine)
@@ -104,8 +108,9 @@ def drill(
 
     def load(source: str | Path, control: bool = control, slowdown: float = slowdown) -> "Drill":
         read = partial(load_drill, source, settings=overrides, seed=seed, for_packets=traits.moves_packets)
-        found = read(slowdown=slowdown, running=running, control=control)
-        return found if seed is None else replace(found, changes=(*found.changes, f"seed={seed}"))
+        found = read(topology=topology, slowdown=slowdown, running=running, control=control)
+        given = [f"{key}={value}" for key, value in (("topology", topology), ("seed", seed)) if value is not None]
+        return replace(found, changes=(*found.changes, *map(printable, given)))
 
     gc.set_threshold(GC_THRESHOLD)  # after the last run too, when a search would only hold up the exit
     drills = [*map(load, sources)]

@@ -10,7 +10,7 @@ from mrclab.cli import output
 from mrclab.cli.options import Json, Name, Plugins, Settings, TopologyName
 from mrclab.model.errors import BadInput, suggest
 
-FORMATS = ("script", "svg", "csv", "containerlab")
+FORMATS = ("script", "svg", "csv", "containerlab", "grafana")
 
 
 def export(
@@ -32,10 +32,11 @@ def export(
     svg             a diagram
     csv             the cabling and the uSID plan, a row for each link
     containerlab    a topology of plain Linux nodes
+    grafana         a dashboard for the /metrics of `mrclab ui`, on any fabric
     """
     from mrclab import files
     from mrclab.engines.names import lab_name
-    from mrclab.exports import builders, cabling, diagram
+    from mrclab.exports import builders, cabling, diagram, grafana
     from mrclab.model.layout import Layout
     from mrclab.model.packet_limits import beyond_packets
     from mrclab.model.shipped import find_file
@@ -55,6 +56,8 @@ def export(
 
     if form == "svg":
         text = diagram.fabric_svg(layout, dict(each.partition("=")[::2] for each in mark or []))
+    elif form == "grafana":
+        text = grafana.dashboard()
     elif form == "csv":
         text = cabling.cabling_csv(layout)
     else:
@@ -65,7 +68,7 @@ def export(
             output.note(f"The node {own} is exported as {new}, because containerlab keeps that word for itself.")
     if out is not None:
         files.write_text(out, text, executable=form == "script")
-        output.note(f"Wrote {out}: {diagram.summary(layout)}.")
+        output.note(f"Wrote {out}: {'a dashboard to import' if form == 'grafana' else diagram.summary(layout)}.")
     if as_json:
         facts = {"format": form, "nodes": len(layout.nodes), "links": len(layout.links)}
         output.print_json(facts | ({"content": text} if out is None else {"file": str(out)}))

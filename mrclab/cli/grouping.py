@@ -14,10 +14,17 @@ from mrclab.cli.repeats import Command
 GROUPS = {
     "Get started": ["demo.demo", "lifecycle.doctor", "ui.ui", "learn.app"],
     "Keep a lab running": ["lifecycle.up", "lifecycle.down", "status.status", "nodes.exec_", "nodes.shell"],
-    "Send traffic": ["write.write", "write.paths", "collective.collective", "run.run", "train.train"],
+    "Send traffic": [
+        "write.write",
+        "write.paths",
+        "collective.collective",
+        "run.run",
+        "forward.forward",
+        "train.train",
+    ],
     "Break and repair": ["faults.fault", "faults.heal", "faults.deny", "faults.allow"],
     "Look at packets, and find faults": [
-        *("trace.trace", "capture.capture", "decode.decode", "mapping.map_", "validate.validate"),
+        *("trace.trace", "capture.capture", "decode.decode", "mapping.map_", "validate.validate", "conform.conform"),
     ],
     "Run experiments": [
         *("drill.drill", "compare.compare", "sweep.sweep", "reproduce.reproduce"),

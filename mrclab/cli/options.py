@@ -48,3 +48,6 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Make the runs on this Dask cluster, like tcp://10.0.0.1:8786.")
 ]
+OtherTopology = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Run on this fabric, in the place of the drill's own.")
+]

@@ -75,7 +75,8 @@ def _print_summary(lab: "Lab", ports: list[dict[str, Any]], inside: dict[str, in
     total = {key: sum(port[key] for port in ports) for key in keys}
     states, orphans, next_line = lab.agent_states().values(), [*chain(*lab.orphans())], "\n" + " " * 14
     troubles = dict.fromkeys(f"{agent.state.upper()}: {agent.trouble}" for agent in states if agent.trouble)
-    agents = output.styled(next_line.join(troubles), "red") if troubles else f"all {len(lab.hosts)} running"
+    agents = output.styled(next_line.join(troubles), "red") if troubles else f"all {len(states)} running"
+    agents += f"; external: {', '.join(lab.topology.external)}" * bool(lab.topology.external)
     faults, denied = (
         [f"{it}{' (orphaned)' * (it in orphans)}" for it in each] for each in (lab.faults(), lab.denied())
     )

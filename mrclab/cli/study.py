@@ -39,9 +39,6 @@ Losses = Annotated[
 ]
 Seeds = Annotated[int, typer.Option(metavar="N", help="Repeat with this many seeds, for ECMP's hashes too.")]
 FirstSeed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Start from this seed, not the drill's.")]
-OtherTopology = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="Run on this fabric, in the place of the drill's own.")
-]
 Faults = Annotated[
     str,
     typer.Option(

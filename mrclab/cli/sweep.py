@@ -9,8 +9,8 @@ import typer
 from mrclab import files
 from mrclab.cli import study
 from mrclab.cli.drill import DEFAULT_FOLDER
-from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, Plugins, Scheduler, Settings
-from mrclab.cli.study import DESIGNS_HELP, Faults, FirstSeed, Losses, OtherTopology, Seeds, Varied
+from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, OtherTopology, Plugins, Scheduler, Settings
+from mrclab.cli.study import DESIGNS_HELP, Faults, FirstSeed, Losses, Seeds, Varied
 from mrclab.model.errors import BadInput
 from mrclab.model.units import parse_share
 

@@ -146,18 +146,23 @@ def print_result(result: "WriteResult", layout: "Layout") -> None:
         time += f"which stand for {format_time(result.seconds / topology.slow_motion)} at real scale"
         goodput += f", {result.goodput_bps / result.path_rate_bps:.1%} of {format_rate(result.path_rate_bps)}"
         goodput += " (the most that its paths carry)" * (result.path_rate_bps != result.line_rate_bps)
+    packets = f"over {counted(result.paths_used, 'path')}: {result.retransmits:,} resent"
+    packets += f", {result.trimmed:,} trimmed, {counted(result.retirements, 'EV')} retired" * (
+        result.transport == "mrc"
+    )
+    packets = (
+        "at least; the lab cannot count those of an external NIC" if result.source in topology.external else packets
+    )
     print(
         f"{result.source} wrote {format_size(result.bytes)} to {result.destination}, "
         f"{output.styled('verified', 'green')} byte for byte.\n"
         f"  goodput  {goodput}\n"
         f"  time     {time}\n"
-        f"  packets  {result.packets:,} over {counted(result.paths_used, 'path')}: {result.retransmits:,} resent"
-        + f", {result.trimmed:,} trimmed, {counted(result.retirements, 'EV')} retired"
-        * (result.transport == "mrc")
+        f"  packets  {result.packets:,} {packets}"
     )
-    for plane, packets in enumerate(result.plane_packets):
-        bar = output.bar(packets / max(result.plane_packets), 24)
-        print(f"  {'port p' if topology.is_drawn else 'plane '}{plane}  {bar} {packets / result.packets:6.1%}")
+    for plane, count in enumerate(result.plane_packets):
+        bar = output.bar(count / max(result.plane_packets), 24)
+        print(f"  {'port p' if topology.is_drawn else 'plane '}{plane}  {bar} {count / result.packets:6.1%}")
     routes = Counter(route for seen in result.qp_spines or () for route in route_names(layout, seen))
     for route, qps in sorted(routes.items()):
         print(f"  {route} carried {counted(qps, 'QP')}")

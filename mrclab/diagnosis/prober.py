@@ -37,7 +37,9 @@ class Prober:
         agents = lab.agent_states()
         self._nics = {host: lab.nic(host) for host, agent in agents.items() if agent.trouble is None}
         if not self._nics:
-            raise LabError(agents[lab.hosts[0]].trouble)
+            raise LabError(
+                next((agent.trouble for agent in agents.values()), "every host is external, so none can probe")
+            )
         self.hosts = set(self._nics)
 
     def __enter__(self) -> Self:

@@ -8,5 +8,6 @@ from mrclab.drills.drill import Drill, load_drill
 from mrclab.drills.runner import run_drill
 from mrclab.results.result import DrillResult
 from mrclab.results.stored import load_result
+from mrclab.results.tables import load_tables
 
-__all__ = ["Drill", "DrillResult", "load_drill", "load_result", "run_drill"]
+__all__ = ["Drill", "DrillResult", "load_drill", "load_result", "load_tables", "run_drill"]

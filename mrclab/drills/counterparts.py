@@ -19,6 +19,7 @@ from mrclab.model.layout import Layout, layout_of
 from mrclab.model.splits import splits_a_plane
 from mrclab.model.three_tiers import same_parts
 from mrclab.results.questions import Question, Selection
+from switch_agent.config import Match
 
 _PLANE = re.compile(r"\bp([0-9])\b")
 _PLANES = re.compile(r"\bp([0-9]\b|\[[^]]*\])")  # as a pattern may name them
@@ -80,9 +81,10 @@ def _in_one_plane(drill: Drill, same_share: bool) -> Drill:
         for event in drill.timeline
         if isinstance(event, PlannedDenial) and _is_inner_denial(drill.layout, event)
     )
-    moved = _with_questions(drill, lambda target: _PLANES.sub("p0", target))
+    timeline.sort(key=lambda event: event.start_s)
+    moved = _with_questions(replace(drill, timeline=timeline), lambda target: _PLANES.sub("p0", target))
     rates = tuple(_rate_in_one_plane(drill, each) for each in drill.rates)
-    return replace(moved, topology=topology, rates=rates, timeline=sorted(timeline, key=lambda event: event.start_s))
+    return replace(moved, topology=topology, rates=rates)
 
 
 def _rate_in_one_plane(drill: Drill, rate: FaultRate) -> FaultRate:
@@ -98,8 +100,7 @@ def _in_three_tiers(drill: Drill, layout: Layout) -> Drill:
         if isinstance(event, PlannedFault):
             fault = event.fault
             value = parts(fault.value or "")[0] if fault.kind == "miswire" else fault.value
-            moved = (make_fault(layout, fault.kind, name, value, fault.one_way) for name in parts(fault.target))
-            timeline += [replace(event, fault=each) for each in moved]
+            timeline += [_moved(layout, event, name, value) for name in parts(fault.target)]
         elif isinstance(event, PlannedDenial):
             timeline += [replace(event, target=layout.target(name).name) for name in parts(event.target)]
         else:
@@ -107,7 +108,7 @@ def _in_three_tiers(drill: Drill, layout: Layout) -> Drill:
     rates = tuple(
         each if is_group(layout, each.among) else replace(each, among=parts(each.among)[0]) for each in drill.rates
     )
-    return replace(_with_questions(drill, lambda target: parts(target)[0]), timeline=timeline, rates=rates)
+    return _with_questions(replace(drill, timeline=timeline, rates=rates), lambda target: parts(target)[0])
 
 
 def _is_inner_denial(layout: Layout, event: PlannedEvent) -> bool:
@@ -117,7 +118,7 @@ def _is_inner_denial(layout: Layout, event: PlannedEvent) -> bool:
 def unequal_faults(drill: Drill) -> list[Fault]:
     """Those that no fault of a single plane can match: the loss of one of a host's ports, or of its leaves."""
     layout = drill.layout
-    one_plane = [fault for fault in drill.faults if _PLANE.search(fault.target)]
+    one_plane = [fault for fault in drill.faults if _PLANE.search(fault.target) and not fault.match]
     return [f for f in one_plane if f.kind == "miswire" or (f.kind in _OUTAGES and not _is_inner_outage(layout, f))]
 
 
@@ -125,7 +126,9 @@ def _traffic(traffic: PlannedTraffic, design: Design, is_reshaped: bool) -> Plan
     keeps_paths = design.routing == "srv6" and not is_reshaped
 
     if isinstance(load := traffic.load, TcpFlow):
-        return traffic if keeps_paths else replace(traffic, load=replace(load, via=None))
+        return replace(
+            traffic, load=replace(load, via=load.via if keeps_paths else None, over=load.over and design.transport)
+        )
     changes: dict[str, Any] = {"transport": design.transport, "qps": design.qps or traffic.qp.qps}
     if traffic.transport == "roce":  # its controller is RoCE's, and the design chooses that
         changes["congestion_control"] = None
@@ -143,14 +146,25 @@ def _with_questions(drill: Drill, new_target: Callable[[str], str]) -> Drill:
     def asked(each: Question) -> Question:
         return replace(each, selection=moved(each.selection), baseline=each.baseline and moved(each.baseline))
 
-    return replace(drill, expectations=[*map(asked, drill.expectations)], reports=[*map(asked, drill.reports)])
+    def watched(event: PlannedEvent) -> PlannedEvent:
+        if isinstance(event, PlannedDenial) and event.when:
+            return replace(event, when=replace(event.when, question=asked(event.when.question)))
+        return event
+
+    expectations, reports = [*map(asked, drill.expectations)], [*map(asked, drill.reports)]
+    return replace(drill, expectations=expectations, reports=reports, timeline=[*map(watched, drill.timeline)])
 
 
 def _in_plane(layout: Layout, event: PlannedFault, plane: int, faster: int = 1) -> PlannedFault:
     """The same place in another plane. On links that are `faster`, a slowed one keeps the same share of its rate."""
     fault = event.fault
     target, value = _PLANE.sub(f"p{plane}", fault.target), _value_in_plane(fault, plane, faster)
-    return replace(event, fault=make_fault(layout, fault.kind, target, value, fault.one_way))
+    return _moved(layout, event, target, value)
+
+
+def _moved(layout: Layout, event: PlannedFault, target: str, value: str | None) -> PlannedFault:
+    fault = event.fault
+    return replace(event, fault=make_fault(layout, fault.kind, target, value, fault.one_way, match=fault.match))
 
 
 def _value_in_plane(fault: Fault, plane: int, faster: int) -> str | None:
@@ -162,7 +176,7 @@ def _is_inner_outage(layout: Layout, fault: Fault) -> bool:
     """Whether it takes out a link between switches, a switch above the leaves, or a whole plane."""
     target = layout.target(fault.target)
     inner = target.kind == "plane" or not any(link.to_host for link in target.typical_links)
-    return fault.kind in _OUTAGES and inner
+    return fault.kind in _OUTAGES and inner and not fault.match
 
 
 def _poolable(drill: Drill, faults: Sequence[PlannedFault]) -> list[PlannedFault]:
@@ -172,7 +186,8 @@ def _poolable(drill: Drill, faults: Sequence[PlannedFault]) -> list[PlannedFault
     """
     layout = drill.layout
     inner = [each for each in faults if _is_inner_outage(layout, each.fault)]
-    pooled = [each for each in faults if each.fault.kind in _DEGRADATIONS and _PLANE.search(each.fault.target)]
+    lesser = [each for each in faults if each.fault.kind in _DEGRADATIONS or each.fault.match]
+    pooled = [each for each in lesser if _PLANE.search(each.fault.target)]
     if drill.topology.link_rate_bps is None:  # nothing can be slowed
         return pooled
 
@@ -191,13 +206,14 @@ def _holds(event: PlannedFault, moment_s: float) -> bool:
 
 def _pool(drill: Drill, layout: Layout, faults: Sequence[PlannedFault]) -> Iterator[PlannedFault]:
     """For each place and kind, one fault at a time, whose amount is that of all planes together."""
-    groups: dict[tuple[str, str, bool], list[PlannedFault]] = {}
+    groups: dict[tuple[str, str, bool, Match | None], list[PlannedFault]] = {}
     parts = (part for event in faults for part in _by_link_rate(drill.layout, event))
     for each in (phase for event in parts for phase in _phases(event, drill.duration_s)):
-        kind = "rate" if each.fault.kind in _OUTAGES else each.fault.kind
-        groups.setdefault((kind, _PLANE.sub("p0", each.fault.target), each.fault.one_way), []).append(each)
+        fault = each.fault
+        kind = fault.kind if fault.kind not in _OUTAGES else "loss" if fault.match else "rate"
+        groups.setdefault((kind, _PLANE.sub("p0", fault.target), fault.one_way, fault.match), []).append(each)
     planes = drill.topology.planes
-    for (kind, place, one_way), members in groups.items():
+    for (kind, place, one_way, match), members in groups.items():
         full_bps = drill.layout.target(place).typical_links[0].rate_bps or 1
         moments = sorted({edge for each in members for edge in (each.start_s, each.end_s) if edge is not None})
         for start_s, end_s in zip(moments, [*moments[1:], None], strict=True):
@@ -205,20 +221,20 @@ def _pool(drill: Drill, layout: Layout, faults: Sequence[PlannedFault]) -> Itera
             for fault in (each.fault for each in members if _holds(each, start_s)):
                 plane = int(_PLANE.findall(fault.target)[0])
                 if kind != "rate":
-                    kept[plane] *= 1 - fault.amounts[0]
+                    kept[plane] *= 1 - fault.amounts[0] if fault.amounts else 0
                 else:
                     kept[plane] = min(kept[plane], fault.amounts[0] / full_bps if fault.kind == "rate" else 0)
             if kind == "rate" and not any(kept):
                 yield PlannedFault(start_s, end_s, make_fault(layout, "blackhole", place, None, one_way))
             elif min(kept) < 1:
                 value = f"{sum(kept) * full_bps:f}bit" if kind == "rate" else f"{1 - sum(kept) / planes:.10%}"
-                yield PlannedFault(start_s, end_s, make_fault(layout, kind, place, value, one_way))
+                yield PlannedFault(start_s, end_s, make_fault(layout, kind, place, value, one_way, match=match))
 
 
 def _by_link_rate(layout: Layout, event: PlannedFault) -> list[PlannedFault]:
     """One rate cannot be the same share of links that differ. So a fault of their rate becomes one for each."""
     fault, target = event.fault, layout.target(event.fault.target)
-    if fault.kind in ("loss", "corrupt") or len({link.rate_bps for link in target.typical_links}) == 1:
+    if fault.match or fault.kind in ("loss", "corrupt") or len({link.rate_bps for link in target.typical_links}) == 1:
         return [event]
     ends = [port for link in target.links for port in link.ports]
     named = (port for port in ends if (port.node is target.node if fault.one_way else port is port.link.lower))

@@ -116,7 +116,12 @@ class Drill:
     @property
     def selections(self) -> list[Selection]:
         """All that its figures are about."""
-        return [each for question in (*self.expectations, *self.reports) for each in question.selections]
+        watched = [each.when.question for each in self.reactions if each.when]
+        return [each for question in (*self.expectations, *self.reports, *watched) for each in question.selections]
+
+    @property
+    def reactions(self) -> list[PlannedDenial]:
+        return [event for event in self.timeline if isinstance(event, PlannedDenial) and event.when]
 
     @property
     def trainings(self) -> dict[str, Training]:
@@ -189,7 +194,7 @@ def load_drill(
     if scope.duration_s > MAX_DURATION_S * own_slowdown:
         raise scope.error("a drill runs for 10 years at most", "duration")
     planned = _traffic(scope, {**(change.traffic or {}), **(traffic or {})})
-    events, rates = _timeline(scope, change, timeline or {})
+    events, rates = _timeline(replace(scope, traffic=planned), change, timeline or {})
     expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
     may_miss_faults = file.end_early and any(isinstance(event, PlannedFault | FaultRate) for event in (*events, *rates))
     return Drill(

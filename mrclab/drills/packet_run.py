@@ -15,7 +15,8 @@ from mrclab.engines.scheduler import Steps
 from mrclab.jobs.training import Training
 from mrclab.lab import Lab
 from mrclab.model.units import format_time
-from mrclab.results.recording import Series
+from mrclab.results.questions import Facts
+from mrclab.results.recording import WHOLE_FABRIC, Series
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.overload import OverloadGauge
 from mrclab.workloads.sampling import take_sample
@@ -75,6 +76,7 @@ def _record(drill: Drill, lab: Lab, driver: Driver, progress: Progress | None, s
             if (moment_s := moments.pop(0)) in edges:
                 marks[moment_s] = gauge.mark()
         playback.check()
+        playback.react(Facts(lab.layout, series, playback.events), ports.series[WHOLE_FABRIC].time_s[-1])
         if progress is not None:
             progress(min(now_s, drill.duration_s), series, playback.events)
         if not moments and not any(each.running for each in traffic):

@@ -11,6 +11,7 @@ from mrclab.jobs.training import Training
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.faults import Fault
 from mrclab.model.topology import Topology
+from mrclab.results.questions import Question
 from mrclab.results.recording import TrafficSeries
 from mrclab.workloads.matrix import ENDLESS, Matrix
 
@@ -71,6 +72,7 @@ class TcpFlow:
     destination: str
     streams: int
     via: str | None
+    over: str | None = None  # the transport of the channels that carry it, if any do
 
 
 Load = Writes | Flows | Steps | Training | TcpFlow
@@ -128,13 +130,28 @@ def planned_fault(fault: Fault, start_s: float, end_s: float | None) -> PlannedF
 
 
 @dataclass(frozen=True)
+class Trigger:
+    """Fires while the last `window_s` keep the question's bounds, if its part has not changed for `hold_s`."""
+
+    question: Question
+    window_s: float
+    hold_s: float
+    allows: bool
+    words: str
+
+
+@dataclass(frozen=True)
 class PlannedDenial:
+    """With `when` it is a reaction, which is armed between its two times."""
+
     start_s: float
     end_s: float | None
     target: str
+    when: Trigger | None = None
 
     def in_words(self, slowdown: float) -> str:
-        return f"deny {self.target} {_when(self.start_s, self.end_s, slowdown)}"
+        verb, condition = ("allow" if self.when.allows else "deny", self.when.words) if self.when else ("deny", "")
+        return f"{verb} {self.target} {_when(self.start_s, self.end_s, slowdown)} {condition}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Plays a timeline on a lab, keeps a record of what it did, and undoes whatever is left at the end."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedMaps
 from mrclab.engines.scheduler import Scheduler, Steps, Task
 from mrclab.lab import ActiveFault, Lab
+from mrclab.results.questions import Facts
 from mrclab.results.recording import TimelineEvent
 
 
@@ -25,6 +27,9 @@ class Playback:
         self._map_denials: dict[str, TimelineEvent] = {}
         self._denied_before = lab.denied()
         self._tasks: list[Task[None]] = []
+        self._reactions = [each for each in timeline if isinstance(each, PlannedDenial) and each.when]
+        self._reacting: Task[None] | None = None
+        self._changed_s: dict[str, float] = {}  # when each part was last denied or allowed
         due = [each for number, event in enumerate(timeline) for each in self._actions(number, event)]
         self._due = sorted(due, key=lambda each: each[0])
 
@@ -45,6 +50,29 @@ class Playback:
             if task.error is not None:
                 raise task.error
 
+    def react(self, facts: Facts, now_s: float) -> None:
+        """`facts` reach to `now_s`. A window never reaches back before its part's last change."""
+        if self._reacting is not None and not self._reacting.done:
+            return
+        due = []
+        for each in self._reactions:
+            assert each.when is not None
+            trigger, changed_s = each.when, self._changed_s.get(each.target, -math.inf)
+            earliest_s = max(max(each.start_s, changed_s) + trigger.window_s, changed_s + trigger.hold_s)
+            if trigger.allows == (each.target in self._denials) and earliest_s <= now_s < (each.end_s or math.inf):
+                recent = replace(trigger.question.selection, window=(now_s - trigger.window_s, now_s))
+                if (check := replace(trigger.question, selection=recent).check(facts)).verdict == "pass":
+                    act = self._allow if trigger.allows else self._deny
+                    due.append(partial(act, each.target, f", since {check.metric} is {check.shown}"))
+        if due:
+            self._reacting = self._scheduler.start(self._at_once(due), slow=True)
+            self._tasks.append(self._reacting)
+
+    def _at_once(self, acts: Sequence[Callable[[], None]]) -> Steps[None]:
+        for act in acts:
+            act()
+        yield 0.0
+
     def close(self) -> None:
         with ExitStack() as stack:  # one that fails must not keep the others in force
             for task in self._tasks:  # the timeline's is the first, and starts no other once it is cancelled
@@ -63,11 +91,13 @@ class Playback:
     def _actions(self, number: int, event: PlannedEvent) -> list[tuple[float, Callable[[], None]]]:
         if isinstance(event, PlannedMaps):
             return [(event.start_s, lambda: self._tasks.append(self._scheduler.start(self._map(event), slow=True)))]
+        begin: Callable[[], None]
         if isinstance(event, PlannedDenial):
             begin, end = partial(self._deny, event.target), partial(self._allow, event.target)
         else:
             begin, end = partial(self._inject, number, event), partial(self._lift, number)
-        return [(event.start_s, begin), *([] if event.end_s is None else [(event.end_s, end)])]
+        begins = [] if event in self._reactions else [(event.start_s, begin)]
+        return [*begins, *([] if event.end_s is None else [(event.end_s, end)])]
 
     def _play(self) -> Steps[None]:
         moment_s = 0.0
@@ -88,17 +118,19 @@ class Playback:
         del self._faults[number]
         event.end_s = self.record("heal", f"heal {active.fault}", kind=event.kind, target=event.target).time_s
 
-    def _deny(self, target: str) -> None:
+    def _deny(self, target: str, why: str = "") -> None:
         if target not in self._denials:
-            self._denials[target] = self.record("deny", f"deny {target}", target=target)
+            self._changed_s[target] = self.now()
+            self._denials[target] = self.record("deny", f"deny {target}{why}", target=target)
             if target not in self._denied_before:
                 self._lab.deny(target, drain=False, owned=True)
 
-    def _allow(self, target: str) -> None:
+    def _allow(self, target: str, why: str = "") -> None:
         if target in self._denials:
+            self._changed_s[target] = self.now()
             if target not in self._denied_before:
                 self._lab.allow(target)
-            self._denials.pop(target).end_s = self.record("allow", f"allow {target}", target=target).time_s
+            self._denials.pop(target).end_s = self.record("allow", f"allow {target}{why}", target=target).time_s
 
     def _map(self, planned: PlannedMaps) -> Steps[None]:
         """A map that the drill's end cuts off is void. Its denials hold for the rest of the drill."""

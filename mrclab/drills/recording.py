@@ -35,7 +35,7 @@ SAMPLES_BETWEEN_HISTORIES = 20  # a NIC keeps thousands of pauses and changes of
 def make_workloads(lab: Lab, planned: PlannedTraffic) -> Iterator[Workload]:
     load, options = planned.load, planned.qp.as_options()
     if isinstance(load, TcpFlow):
-        yield TcpStream(lab, load.source, load.destination, streams=load.streams, via=load.via)
+        yield TcpStream(lab, load.source, load.destination, streams=load.streams, via=load.via, over=load.over)
     elif isinstance(load, Writes):
         options |= {"size": load.size, "message_bytes": load.message_bytes}
         for number, pair in enumerate(zip(load.sources, load.destinations, strict=True)):

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from mrclab.drills.plan import PlannedTraffic
 from mrclab.model.documents import Document
 from mrclab.model.errors import BadInput
 from mrclab.model.fields import Parsed, Several
@@ -79,6 +80,7 @@ class Scope:
     folder: Path = Path()  # the drill's, from which the paths in it start
     taken: set[int] = field(default_factory=set)  # the hosts of the jobs that have been placed so far
     streams: Counter[str] = field(default_factory=Counter)  # how many rates of each kind and group there have been
+    traffic: Mapping[str, PlannedTraffic] = field(default_factory=dict)  # by name, once it has been planned
 
     def inside(self, *location: str | int) -> "Scope":
         return replace(self, location=(*self.location, *location))

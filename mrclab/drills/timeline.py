@@ -1,29 +1,39 @@
 """What a drill's timeline can do. To add an action, subclass `Action` with a field of its name, and list it."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from random import Random
 from typing import Annotated
 
 from mrclab.diagnosis.findings import DURATION_S, MAX_DURATION_S
 from mrclab.drills.actions import Action, Planned, Undo
-from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedMaps, planned_fault
+from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedMaps, Trigger, planned_fault
+from mrclab.drills.ramps import Ramp, RampKeys
 from mrclab.drills.random_faults import BreakAtRandom, PublishedFailures, Replay
-from mrclab.drills.scope import Scope, text, time_text, words
+from mrclab.drills.reactions import Condition
+from mrclab.drills.scope import DrillEntry, Scope, text, time_text, words
 from mrclab.model import faults, fields
 from mrclab.model.denials import check_denial
 from mrclab.model.errors import suggest
 from mrclab.model.layout import Target
+from mrclab.model.units import parse_size
+from switch_agent.config import MAX_MATCHES, Match
 
 
 def resolve(entries: list[tuple[Scope, PlannedEvent | Undo]]) -> list[PlannedEvent]:
     """Put the entries in the order of their times, and end each fault or denial where it is undone."""
     events: list[PlannedEvent] = []
     undoable: dict[str, dict[str, list[int]]] = {"heal": {}, "allow": {}}  # by target: places in `events`
+    matches = set[Match]()
     for scope, entry in sorted(entries, key=lambda pair: pair[1].start_s):
         if isinstance(entry, PlannedFault):
             undoable["heal"].setdefault(scope.layout.target(entry.fault.target).name, []).append(len(events))
-        elif isinstance(entry, PlannedDenial):
+        elif isinstance(entry, PlannedDenial) and not (entry.when and entry.when.allows):
             undoable["allow"].setdefault(entry.target, []).append(len(events))
+        if isinstance(entry, PlannedFault) and entry.fault.match:
+            matches.add(entry.fault.match)
+            if len(matches) > MAX_MATCHES:
+                raise scope.error(f"a drill may have {MAX_MATCHES} different matches, and this is one more", "match")
         if not isinstance(entry, Undo):
             events.append(entry)
             continue
@@ -36,7 +46,28 @@ def resolve(entries: list[tuple[Scope, PlannedEvent | Undo]]) -> list[PlannedEve
                 event = events[index := places.pop()]
                 if not isinstance(event, PlannedMaps) and (event.end_s is None or event.end_s > entry.start_s):
                     events[index] = replace(event, end_s=entry.start_s)
-    return events
+    staged = (each.in_stages(scope.duration_s) if isinstance(each, Ramp) else [each] for each in events)
+    return sorted(chain[PlannedEvent].from_iterable(staged), key=lambda event: event.start_s)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchKeys(DrillEntry):
+    """The only frames that a blackhole, a loss or a corruption hits."""
+
+    size: Annotated[tuple[str, ...], words("the least and the most bytes of a whole frame, like [1500, 9000]")] = ()
+    class_: Annotated[
+        str | None, fields.choice("data", "control", meaning="control is acknowledgements, probes and stubs")
+    ] = None
+
+    def match(self, scope: Scope) -> Match:
+        if not (self.size or self.class_):
+            raise scope.error("a match needs a size or a class")
+        with scope.blaming("size"):
+            sizes = [0 if text == "0" else min(parse_size(text), Match().most_bytes) for text in self.size]
+        if sizes and not (len(sizes) == 2 and sizes[1] >= max(1, sizes[0])):
+            raise scope.error("size: needs the least and the most bytes, like [1500, 9000]", "size")
+        least, most = sizes or Match()[:2]
+        return Match(least, most, self.class_ != "control", self.class_ != "data")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +94,8 @@ class Break(_Repeated):
     ]
     value: Annotated[str | None, text("the fault's value, like 20% or 1s/3s")] = None
     one_way: Annotated[bool, fields.switch("whether it hits only what leaves the named node")] = False
+    ramp: RampKeys | None = None
+    match: MatchKeys | None = None
 
     def plan(self, scope: Scope, rng: Random) -> Planned:
         kind, _, value = self.fault.lower().partition(" ")
@@ -73,9 +106,13 @@ class Break(_Repeated):
         targets = _targets(scope, self.target, "target")
         for (_, target), span in zip(targets, self.spans(scope, len(targets)), strict=True):
             name = target.port.name if target.port else target.name
+            match = self.match.match(scope.inside("match")) if self.match else None
             with scope.blaming("value"):
-                fault = faults.make_fault(scope.layout, self.fault, name, self.value, self.one_way, scope.slowdown)
-            yield planned_fault(fault, *span)
+                fault = faults.make_fault(scope.layout, kind, name, self.value, self.one_way, scope.slowdown, match)
+            if self.ramp is None:
+                yield planned_fault(fault, *span)
+            else:
+                yield Ramp(*span, fault, self.ramp.stages(scope.inside("ramp"), fault))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +128,21 @@ class Heal(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Deny(_Repeated):
+class _Reacting(Action):
+    """With `when`, it waits from its time on for a condition, and acts each time that this holds."""
+
+    when: Condition | None = None
+    hold: Annotated[str | None, time_text("with when: how long a part first stays as it last became")] = None
+
+    def trigger(self, scope: Scope, target: Target, allows: bool) -> Trigger | None:
+        if self.when is None and self.hold is not None:
+            raise scope.error("hold is for an entry that has when", "hold")
+        part, hold_s = target.port.name if target.port else target.name, scope.seconds(self.hold or "0s", "hold")
+        return self.when.trigger(scope.inside("when"), part, hold_s, allows) if self.when else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deny(_Repeated, _Reacting):
     """Keeps every NIC off a link, switch or plane. Where the switches choose the way, it drains it."""
 
     key = "deny"
@@ -102,11 +153,11 @@ class Deny(_Repeated):
         for (index, target), span in zip(targets, self.spans(scope, len(targets)), strict=True):
             with scope.blaming("deny", index):
                 check_denial(scope.layout, target.name)
-            yield PlannedDenial(*span, target.name)
+            yield PlannedDenial(*span, target.name, self.trigger(scope, target, allows=False))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Allow(Action):
+class Allow(_Reacting):
     """Lifts the drill's denial of a target, or all of them."""
 
     key = "allow"
@@ -114,7 +165,12 @@ class Allow(Action):
 
     def plan(self, scope: Scope, rng: Random) -> Planned:
         for _, target in _targets(scope, self.allow, "allow"):
-            yield Undo(scope.moment(self.at, "at"), "allow", target.name)
+            if (trigger := self.trigger(scope, target, allows=True)) is None:
+                yield Undo(scope.moment(self.at, "at"), "allow", target.name)
+                continue
+            with scope.blaming("allow"):
+                check_denial(scope.layout, target.name)
+            yield PlannedDenial(scope.start(self.at, "at"), None, target.name, trigger)
 
 
 @dataclass(frozen=True, kw_only=True)

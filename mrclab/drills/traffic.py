@@ -17,6 +17,7 @@ from mrclab.drills.permutations import partners_across
 from mrclab.drills.plan import Flows, Load, QpChoice, Steps, TcpFlow, Writes
 from mrclab.drills.scope import Scope, file_path, text, time_text, words
 from mrclab.drills.traffic_entry import Traffic
+from mrclab.lab.connections import TRANSPORTS
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.errors import BadInput
 from mrclab.model.fields import Parsed, Several, choice, count, switch
@@ -311,21 +312,24 @@ class Tcp(Traffic):
     transport: Annotated[str, choice("tcp")] = "tcp"
     streams: Annotated[int, count(1, MAX_STREAMS, "parallel connections")] = 1
     via: Annotated[str | None, text("a switch of an SRv6 path, like p0-spine1; by default the switches hash")] = None
+    over: Annotated[str | None, choice(*TRANSPORTS, meaning="what carries it, as under mrclab forward")] = None
 
     def qp_choice(self, scope: Scope) -> QpChoice:
         for key in ("qps", "evs", "pin", *ALGORITHM_KEYS):
             if getattr(self, key) != getattr(Traffic, key):
-                raise scope.error(f"{key} is not for TCP, which takes streams and via", key)
+                raise scope.error(f"{key} is not for TCP, which takes streams, via and over", key)
         return QpChoice(transport="tcp")
 
     def plan(self, scope: Scope, rng: random.Random) -> Load:
         if len(self.tcp) != 2 or len(hosts := scope.hosts(self.tcp, "tcp")) != 2:
             raise scope.error("tcp: needs a sender and a receiver, like [h0, h7]", "tcp")
         source, destination = hosts
+        if self.via and self.over:
+            raise scope.error(f"{self.over} chooses its own paths; leave via out", "via")
         if self.via is not None:
             with scope.blaming("via"):
                 path_via(scope.layout, *map(scope.layout.node, (source, destination, self.via)))
-        return TcpFlow(source=source, destination=destination, streams=self.streams, via=self.via)
+        return TcpFlow(source=source, destination=destination, streams=self.streams, via=self.via, over=self.over)
 
 
 _FLOWS = (Write, IncastWrites, Permutation, MatrixFile, Arrivals)

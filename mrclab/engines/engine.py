@@ -132,6 +132,8 @@ class FlowSightings:
 class TcpTest(Protocol):
     """TCP connections from one host to another, which send until they are closed."""
 
+    port: int  # the server's
+
     def start(self) -> None: ...
 
     def ending(self) -> str | None:
@@ -205,7 +207,8 @@ class Linux(Protocol):
     def unlist_faults(self) -> None:
         """Forget the faults, and leave their effects as if they had been made by hand."""
 
-    def open_tcp(self, source: Node, destination: Node, streams: int, via: Node | None) -> TcpTest: ...
+    def open_tcp(self, source: Node, destination: Node, streams: int, via: Node | None, forwarded: bool) -> TcpTest:
+        """If it is `forwarded`, the client connects to the server's port on its own host."""
 
 
 class Engine(Protocol):
@@ -233,7 +236,7 @@ class Engine(Protocol):
     def open_nic(self, host: Node) -> Nic: ...
 
     def agents(self) -> dict[str, Agent]:
-        """By host."""
+        """By host. An external one has none."""
 
     def conditions(self) -> Conditions:
         """The faults and denials in force. Raises LabGone once the lab is down."""
@@ -277,6 +280,9 @@ class Engine(Protocol):
 
     def watch_routes(self, on_change: Callable[[str], object]) -> AbstractContextManager[None]:
         """Report each change of a leaf's BGP routes in words, perhaps from another thread."""
+
+    def send_frame(self, port: Port, frame: bytes) -> None:
+        """Put it on a host's port, past its NIC."""
 
     def follow(self, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
         """Send a frame, known by its bytes at `MARK_AT`, from a host's port.

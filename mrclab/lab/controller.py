@@ -133,7 +133,7 @@ class Controller:
         chosen = known if evs is None else list(dict.fromkeys(_whole(ev, "an EV", _MAX_EV) for ev in evs))
         if unknown := set(chosen) - set(known):
             raise BadInput(f"EV {min(unknown)} is no path from {near.name} to {far.name}; see 'mrclab paths'")
-        if self._lab.agent_states()[far.name].trouble is None:  # a dead NIC answers no probe, which is a result
+        if (agent := self._lab.agent_states().get(far.name)) and not agent.trouble:  # or no answer is the result
             with self._lab.nic(far.name) as nic:
                 nic.call(Session.learn_route, peer_config(layout, far, near))
         ids = self._nic.call(Session.probe_peer, there, chosen, bool(control))

@@ -369,6 +369,10 @@ class Lab:
     def tap_spines(self) -> SpineTap:
         return self._engine.tap_spines()
 
+    def send_frame(self, port: Port, frame: bytes) -> None:
+        """Put it on a host's port, past its NIC."""
+        self._engine.send_frame(port, frame)
+
     def follow(self, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
         """Send one frame. Return where it was seen, and the frame as the destination took it in, if it did."""
         return self._engine.follow(port, destination, frame, timeout_s)

@@ -1,11 +1,13 @@
 """How much of a fabric's capacity is left to some traffic under faults and denials."""
 
+import math
 from collections.abc import Iterable
 
 from mrclab.model.effects import Effects
 from mrclab.model.graph import Port
 from mrclab.model.layout import Layout
 from mrclab.model.shapes.shape import share_of
+from mrclab.model.topology import FRAME_BYTES
 
 
 def capacity_left(
@@ -22,7 +24,7 @@ def capacity_left(
             return 0.0
         rate_bps, planned_bps, far = effects.of(port).rate_bps, port.link.rate_bps, effects.of(port.peer)
         speed = rate_bps / planned_bps if rate_bps and planned_bps else 1.0
-        return speed * (1 - far.loss) * (1 - far.transit_loss) * (1 - far.corrupt)
+        return speed * math.prod(1 - lost for lost in far.impairment().shares(FRAME_BYTES, is_control=False))
 
     hosts = [(layout.host(source), layout.host(destination)) for source, destination in pairs]
     shares = [1.0, layout.shape.share_left(hosts, share)]

@@ -20,7 +20,7 @@ from mrclab.model.topology import FRAME_BYTES, HOSTS_DELAY_RTTS, Topology
 from nic_agent.additions import ADDITIONS, additions_named
 from nic_agent.config import Attachment, Capabilities, NicConfig, PathConfig, PeerConfig, QpConfig, Reach
 from nic_agent.policies.registry import REGISTRY
-from switch_agent.config import Impairment, NodeConfig, PortConfig, Queue, Route
+from switch_agent.config import NodeConfig, PortConfig, Queue, Route
 
 _MIN_QUEUE_FRAMES = 2
 
@@ -54,7 +54,7 @@ def port_config(topology: Topology, port: Port, effects: Effects) -> PortConfig:
         queue=_queue(topology, port, effect),
         faces_host=planned.kind == "host",
         up=effect.up,
-        impairment=Impairment(effect.loss, effect.transit_loss, effect.corrupt, effect.delay_s),
+        impairment=effect.impairment(),
         lossless=lossless_config(topology, port, effect.storms),
         udp_port=topology.udp_port,
         trim_dscps=topology.trim_dscps,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from mrclab.model.faults import CARRIER_KINDS, Fault
 from mrclab.model.graph import Port
 from mrclab.model.layout import Layout, Target
+from switch_agent.config import Impairment, Match
 
 
 @dataclass
@@ -19,6 +20,11 @@ class PortEffect:
     transit_loss: float = 0.0
     corrupt: float = 0.0
     delay_s: float = 0.0
+    matched: dict[Match, "PortEffect"] = field(default_factory=dict)  # more, for some frames only
+
+    def impairment(self) -> Impairment:
+        matched = tuple((match, more.impairment()) for match, more in self.matched.items())
+        return Impairment(self.loss, self.transit_loss, self.corrupt, self.delay_s, matched)
 
 
 @dataclass
@@ -87,7 +93,8 @@ class EffectsLedger:
         elif fault.kind == "pause-storm":
             effect.storms = True
         else:
-            _impair(effect, fault, transit_only=fault.transit_only or aimed.target.kind == "switch")
+            hit = effect if fault.match is None else effect.matched.setdefault(fault.match, PortEffect())
+            _impair(hit, fault, transit_only=fault.transit_only or aimed.target.kind == "switch")
 
     def _redo_beyond_ports(self, old: list[_Aimed], new: list[_Aimed]) -> set[int]:
         """All of them, since where a swap leaves a cable depends on the earlier swaps. Returns the ports that moved."""

@@ -1,11 +1,13 @@
 """The kinds of fault, and which targets and values each takes."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mrclab.model import units
 from mrclab.model.errors import BadInput, suggest
 from mrclab.model.layout import Layout, Target
 from mrclab.model.topology import MIN_LINK_RATE_BPS
+from switch_agent.config import Match
 
 _ANYTHING = ("link", "switch", "host", "plane", "all")
 MAX_DELAY_S = 60.0
@@ -27,6 +29,7 @@ KINDS = {
     "pause-storm": (None, ("host", "switch")),
 }
 CARRIER_KINDS = ("down", "flap", "reboot", "crash")
+MATCHING_KINDS = ("blackhole", "loss", "corrupt")
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,11 @@ class Fault:
     amounts: tuple[float, ...] = ()
     transit_only: bool = False  # a loss that spares what crosses one cable only, such as pause frames
     unnoticed: bool = False  # its links between switches are dead, but still have their carrier
+    match: Match | None = None  # the only frames that it hits
 
     def as_json(self) -> dict[str, object]:
-        return {"kind": self.kind, "target": self.target, "value": self.value, "one_way": self.one_way}
+        keys = {"kind": self.kind, "target": self.target, "value": self.value, "one_way": self.one_way}
+        return keys | ({"match": self.match._asdict()} if self.match else {})
 
     def sped_up(self, slowdown: float) -> "Fault":
         """As it was before it was slowed down by that factor."""
@@ -56,11 +61,23 @@ class Fault:
         return replace(self, value="/".join(f"{time_s:g}s" for time_s in times), amounts=times)
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.kind, self.target, self.value, "one-way" if self.one_way else None)))
+        only = self.match and _in_words(self.match)
+        return " ".join(filter(None, (self.kind, self.target, self.value, "one-way" * self.one_way, only)))
+
+
+def _in_words(match: Match) -> str:
+    kind = "frames" if match.data == match.control else "data frames" if match.data else "control frames"
+    return f"for {kind}" + f" of {match.least_bytes} to {match.most_bytes} bytes" * (match[:2] != Match()[:2])
 
 
 def make_fault(
-    layout: Layout, kind: str, target: str, value: str | None = None, one_way: bool = False, slowdown: float = 1.0
+    layout: Layout,
+    kind: str,
+    target: str,
+    value: str | None = None,
+    one_way: bool = False,
+    slowdown: float = 1.0,
+    match: Match | None = None,
 ) -> Fault:
     """Check a fault against a fabric. `layout` is already slowed; `slowdown` scales the value to match."""
     kind = kind.strip().lower()
@@ -78,18 +95,25 @@ def make_fault(
         raise BadInput(f"the {kind} fault has no direction; to cut one direction, use blackhole")
     if one_way and aim.node is None:
         raise BadInput(f"a one-way fault hits what leaves a node, so it needs a link, switch or host, not {aim.name}")
+    if match and kind not in MATCHING_KINDS:
+        raise BadInput(f"the {kind} fault hits every frame; only blackhole, loss and corrupt take a match")
     if kind == "pause-storm" and not layout.topology.pfc:
         raise BadInput("nothing obeys a pause on this fabric; build one with pfc: true, or compare on roce-pfc")
     name = aim.port.name if one_way and aim.port else aim.name
     if example is None:
         if value is not None:
             raise BadInput(f"the {kind} fault takes no value, but got '{value}'")
-        return Fault(kind, name, None, one_way)
+        return Fault(kind, name, None, one_way, match=match)
     if value is None:
         raise BadInput(f"the {kind} fault needs a value, like {example}")
     if kind == "miswire":
         return Fault(kind, name, _other_link(layout, aim, value))
-    return Fault(kind, name, *_value(layout, aim, kind, value, slowdown, one_way))
+    return Fault(kind, name, *_value(layout, aim, kind, value, slowdown, one_way), match=match)
+
+
+def fault_from_json(layout: Layout, keys: dict[str, Any]) -> Fault:
+    match = Match(**keys["match"]) if "match" in keys else None
+    return make_fault(layout, keys["kind"], keys["target"], keys["value"], keys["one_way"], match=match)
 
 
 def _other_link(layout: Layout, aim: Target, value: str) -> str:

@@ -55,7 +55,7 @@ _LISTED_IF_SET = (
     *(*QP_KEYS[4:], "mtu", "udp_port", "trim_dscps", "resend_reserve"),
     *("pfc", "buffer", "pfc_watchdog", "dcqcn", "dcqcn_kmin", "dcqcn_kmax", "dcqcn_pmax"),
     *("timers", "link_detection", "port_remap"),
-    *("numbered", "blank", "gpus_per_server", "scale_up_rate"),
+    *("numbered", "blank", "gpus_per_server", "scale_up_rate", "external"),
 )
 
 
@@ -69,6 +69,7 @@ class Topology(TopologyKeys):
             check_drawing(self.hosts, self.switches, self.links)
         else:
             self._check_tiers()
+        self._check_external()
         if self.server_size % self.rails:
             message = f"a server has a NIC on each of {self.rails} rails, so gpus_per_server needs a multiple of that"
             raise BadSetting("gpus_per_server", message)
@@ -117,6 +118,12 @@ class Topology(TopologyKeys):
         if self.queue_bytes > MAX_QUEUE_FRAMES * FRAME_BYTES:
             raise BadSetting("queue", f"a port's queue would hold over {MAX_QUEUE_FRAMES:,} packets; make it smaller")
         self._check_own_figures()
+
+    def _check_external(self) -> None:
+        object.__setattr__(self, "external", (self.external,) if isinstance(self.external, str) else self.external)
+        for name in self.external:
+            if name not in (self.hosts or (f"h{number}" for number in range(self.host_count))):
+                raise BadSetting("external", f"this fabric has no host '{name}'")
 
     def _check_tiers(self) -> None:
         for key, given, needs, has in (

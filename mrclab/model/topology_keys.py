@@ -32,6 +32,7 @@ MIN_BUFFER_BYTES, MAX_BUFFER_BYTES = 100_000, 128_000_000
 DCQCN_PROFILES = ("off", "default", "stronger", "strongest")
 _MAX_DELAY_S = 60
 _MTUS = (256, 512, 1024, 2048, wire.PMTU)
+_EXTERNAL = OneOrEach(str.lower, "hosts that get no NIC agent, so that a program of yours can be their NIC")
 _TRIM_DSCPS = OneOrEach(
     count(1, 63, "").parse, "four DSCPs: trimmable, resent, trimmed, trimmed at the last hop", ("integer", "string")
 )
@@ -177,6 +178,7 @@ class TopologyKeys:
     blank: Annotated[
         str, Parsed(_blank, "what switches start without: none, sids, routes or all", ("string", "boolean"))
     ] = "none"
+    external: Annotated[tuple[str, ...], _EXTERNAL] = ()
     trimming: Annotated[bool, switch("whether a full queue trims instead of dropping")] = True
     queue_bdps: Annotated[
         float,

@@ -74,13 +74,15 @@ def plan_sweep(
     comparison: bool = False,
     engine: str = "virtual",
 ) -> SweepPlan:
-    """A key is one of the topology, or like `traffic.size` or `timeline.at` one of every entry that takes it.
+    """A key is `topology`, one of its keys, or like `traffic.size` or `timeline.at` one of each entry that takes it.
 
     Without `designs`, the drill runs as it is written; but a `comparison` then takes the drill's designs, or the usual.
     """
     check_fault_rule(faults)
     for key in varied.keys() & (settings or {}).keys():
         raise BadInput(f"{key} is both set and varied; leave --set {key} out")
+    if topology is not None and "topology" in varied:
+        raise BadInput("the topology is both given and varied; leave --topology out")
     if (count := math.prod(len(each or [0]) for each in (*varied.values(), designs, losses)) * seeds) > MAX_RUNS:
         raise BadInput(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}; vary less at a time")
     has_designs, traits = comparison or bool(designs), traits_of(engine)
@@ -89,11 +91,15 @@ def plan_sweep(
     for values in itertools.product(*varied.values()):
         point = dict(zip(varied, values, strict=True))
         try:
-            keys = {**(settings or {}), **{key: _parsed(key, value) for key, value in point.items()}}
+            keys = {
+                **(settings or {}),
+                **{key: _parsed(key, value) for key, value in point.items() if key != "topology"},
+            }
             traffic, timeline = (
                 {key.removeprefix(part): keys.pop(key) for key in [*keys] if key.startswith(part)} for part in _PARTS
             )
-            load = partial(load_drill, source, topology=topology, settings=keys, traffic=traffic, slowdown=slowdown)
+            fabric = point.get("topology", topology)
+            load = partial(load_drill, source, topology=fabric, settings=keys, traffic=traffic, slowdown=slowdown)
             load = partial(load, timeline=timeline, for_packets=traits.moves_packets)
             seeded = [_with_a_figure(_unlabelled(drill, point)) for drill in with_seeds(load, seeds, seed)]
             if has_designs:

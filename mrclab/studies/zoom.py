@@ -25,6 +25,7 @@ _THREE_TIERS = {"tiers": 3, "pods": 2, "leaves": 4, "spines": 4, "hosts_per_leaf
 _HOSTS = ["h0", "h4", "h1", "h5", "h2", "h6", "h3", "h7"]  # every hop crosses the top of the fabric
 _TRAFFIC = {"pp": "sendrecv", "send": "sendrecv", "ep": "alltoall"}  # all other kinds are rings
 _CALM_RTTS, _STRIKE_RTTS, _HANG_RTTS = 200, 30, 400
+_COMPUTE_RTTS = 1000  # before the collective, for a straggler. Real jobs too compute for far longer than they send
 _LONGEST_S = {"mrc": 2.0, "roce": 60.0}  # of a fault. RoCE gives up before that, and MRC would only go on waiting
 TOLERANCE = 0.1  # of the cost, or else one round trip
 _CALM_TOLERANCE = 0.02  # by which the engines may differ without any fault
@@ -60,7 +61,7 @@ def zoom(result: DrillResult, at_s: float, of: str | None = None) -> Zoom:
     size = round((small.line_rate_bps or 0) * rtt_s * _CALM_RTTS / 8 / (1.75 if kind == "allreduce" else 1) / 2**20)
     traffic = {kind: _HOSTS, "size": f"{max(1, size)}MiB", "iterations": 1, "transport": found.job.transport}
     traffic |= {"qps": found.month.qps} if found.month.qps > 1 else {}
-    traffic |= {"compute": f"{_CALM_RTTS}rtt"} if found.form.kind == "slow" else {}
+    traffic |= {"compute": f"{_COMPUTE_RTTS}rtt"} if found.form.kind == "slow" else {}
     for key in ("congestion_control", "path_selection"):
         traffic |= {key: own} if (own := getattr(found.job, key)) not in (None, getattr(small, key)) else {}
     is_fatal = found.outcome == "restarted" or found.form.kind == "crash"

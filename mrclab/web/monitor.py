@@ -71,7 +71,7 @@ class Monitor:
             "links": links,
             "dropping_switches": sorted(swallowing),
             "damaged_at": damaged,
-            "dead_nics": [host for host in self._lab.hosts if host not in now.nics],
+            "dead_nics": [host for host in self._lab.hosts if host not in (*now.nics, *self._lab.topology.external)],
             "pairs": len(now.pairs),
             "writing": list(now.pairs),
             "transports": now.pairs.get(pair, []) if pair else [],

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any, Self
 
-from mrclab.lab import Lab
+from mrclab.lab import Lab, Nic
 from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.channel import ANY_NUMBER_OF_RECEIVES, ChannelEnd, RemoteSlots, Slots
 from mrclab.workloads.collective import window_bytes_for
@@ -32,13 +32,26 @@ def own_host(lab: Lab, host: str | None = None) -> str:
     return lab.layout.host(host).name
 
 
+@contextmanager
+def _closing_on_error(nic: Nic) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        nic.close()
+        raise
+
+
 class _HalfChannel:
     """One end's context, QPs and slots, before it knows the other's."""
 
     def __init__(self, lab: Lab, host: str, peer: str, qps: int, options: dict[str, Any]) -> None:
+        if host == peer:
+            raise BadInput(f"{host} cannot dial itself; a channel joins two hosts")
+        if not isinstance(qps, Integral) or not 1 <= qps <= MAX_QPS:
+            raise BadInput(f"a channel cannot use {qps!r} QPs; give 1 to {MAX_QPS}")
         self._lab, self._peer = lab, peer
         self.nic = lab.nic(host)
-        with self.closing_on_error():
+        with _closing_on_error(self.nic):
             self._qps = [lab.create_qp(self.nic, **options) for _ in range(qps)]
             for qp in self._qps:
                 qp.post_recv(ANY_NUMBER_OF_RECEIVES)
@@ -48,14 +61,6 @@ class _HalfChannel:
             region = self.nic.register(3 * slots * SLOT_BYTES)
         self._outgoing = Slots(region, 0, slots, SLOT_BYTES)
         self._incoming = Slots(region, slots * SLOT_BYTES, 2 * slots, SLOT_BYTES)
-
-    @contextmanager
-    def closing_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.nic.close()
-            raise
 
     def describe(self) -> dict[str, Any]:
         return {"endpoints": [str(qp.endpoint) for qp in self._qps], "slots": self._incoming.for_peer()}
@@ -67,6 +72,15 @@ class _HalfChannel:
         remote, batch = RemoteSlots(*other["slots"]), max(1, _SLOTS_PER_CREDIT // len(self._qps))
         end = ChannelEnd(self._qps, self._outgoing, self._incoming, remote, self._lab.now, batch)
         return Channel(self._lab, self.nic, self._peer, end)
+
+
+def channel_pair(lab: Lab, near: str, far: str, qps: int = 1, **options: Any) -> tuple[Channel, Channel]:
+    """Both ends, for a program that plays both hosts."""
+    first = _HalfChannel(lab, near, far, qps, options)
+    with _closing_on_error(first.nic):
+        second = _HalfChannel(lab, far, near, qps, options)
+        with _closing_on_error(second.nic):
+            return lab.background.call(lambda: (first.join(second.describe()), second.join(first.describe())))
 
 
 def _leave_note(lab: Lab, host: str, port: int, note: dict[str, Any]) -> bool:
@@ -130,7 +144,7 @@ class Listener:
     def _answer(self, request: dict[str, Any]) -> None:
         options = {"transport": request["transport"]} | self._options
         half = _HalfChannel(self._lab, self.host, request["host"], len(request["endpoints"]), options)
-        with half.closing_on_error():
+        with _closing_on_error(half.nic):
             channel = half.join(request)
             if _leave_note(self._lab, request["host"], request["port"], half.describe()):
                 self._answered.append(channel)
@@ -158,13 +172,9 @@ def dial(
     The listener follows this end's transport and number of QPs. `options` are those of `Lab.create_qp`.
     """
     host, peer, port = own_host(lab, host), lab.layout.host(peer).name, _check_port(port, 1)
-    if host == peer:
-        raise BadInput(f"{host} cannot dial itself; a channel joins two hosts")
-    if not isinstance(qps, Integral) or not 1 <= qps <= MAX_QPS:
-        raise BadInput(f"a channel cannot use {qps!r} QPs; give 1 to {MAX_QPS}")
     until_s = deadline_after(lab, timeout_s)
     half = _HalfChannel(lab, host, peer, qps, options)
-    with half.closing_on_error(), lab.nic(host) as mailbox:
+    with _closing_on_error(half.nic), lab.nic(host) as mailbox:
         request = half.describe() | {"host": host, "transport": options.get("transport", "mrc")}
         request["port"] = mailbox.call(Session.open_mailbox, 0)
         while not _leave_note(lab, peer, port, request):

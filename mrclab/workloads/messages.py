@@ -48,7 +48,7 @@ class Channel:
         self.inbox: deque[bytearray] = deque()
         self.wanted = 0  # messages are taken from their slots, which are then credited, until `inbox` has so many
         self.is_awaited = False  # by an operation that uses `end` directly
-        self.on_change: Callable[[], None] = lambda: None
+        self.on_change: Callable[[], object] = lambda: None
         self._lab, self._nic = lab, nic
         self._outbox: deque[memoryview] = deque()  # what is left of each message
         self.posted = self.sent = 0  # messages: all so far, and those that have left the outbox
@@ -115,6 +115,11 @@ class Channel:
         self._closing = True
         self._outbox.clear()
         self._advance()
+
+    def abort(self) -> None:
+        """End at once, and tell nobody."""
+        self.on_change = lambda: None
+        self._fail(ChannelClosed(f"this channel from {self.host} to {self.peer} has been closed"))
 
     def obstacle(self) -> LabError | None:
         """Why nothing more will come or go, if that is so."""

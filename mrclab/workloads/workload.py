@@ -44,7 +44,7 @@ def failure_cause(lab: Lab, completion: Completion, hosts: Iterable[str], unansw
     cause = completion.cause
     if completion.status == Status.RETRY_EXCEEDED:
         agents = lab.agent_states()
-        cause = next((trouble for host in hosts if (trouble := agents[host].trouble)), unanswered)
+        cause = next((trouble for host in hosts if host in agents and (trouble := agents[host].trouble)), unanswered)
     if completion.traceback:
         cause = f"{cause}\n{completion.traceback}"
     return completion.status + (f"; {cause}" if cause else "")

@@ -50,7 +50,7 @@ class SharedSlots:
 class SocketCarrier:
     """See `nic_agent.verbs.carrier.Carrier`."""
 
-    def __init__(self, host: str, path: Path, watch: AgentWatch) -> None:
+    def __init__(self, host: str, path: Path | str, watch: AgentWatch) -> None:
         self.completions: list[Completion] = []
         self.check = watch.check
         self._host = host
@@ -116,6 +116,12 @@ class SocketCarrier:
         if not data:
             raise self._watch.gone()
         self._unread += data
+        self._take_unread()
+
+    def _pack(self, message: object) -> bytes:
+        return framing.pack(message)
+
+    def _take_unread(self) -> None:
         for message in framing.unpack(self._unread):
             if isinstance(message, Completion):
                 self.completions.append(message)
@@ -124,7 +130,7 @@ class SocketCarrier:
             else:
                 raise self.error(f"{self._host}'s NIC: {message[1]}")
 
-    def _connect(self, path: Path) -> None:
+    def _connect(self, path: Path | str) -> None:
         deadline = time.monotonic() + ANSWER_TIMEOUT_S
         while True:
             try:
@@ -138,7 +144,7 @@ class SocketCarrier:
                 raise self._watch.gone() from None
 
     def _send(self, message: object, fd: int | None = None) -> None:
-        data = framing.pack(message)
+        data = self._pack(message)
         while data:
             try:
                 sent = self._socket.send(data) if fd is None else socket.send_fds(self._socket, [data], [fd])

@@ -41,19 +41,19 @@ class MemoryRegion:
 class QueuePair:
     """One end of a reliable connection."""
 
-    def __init__(self, context: "Nic", config: QpConfig, qpn: int, first_psn: int) -> None:
+    def __init__(self, context: "Nic", config: QpConfig, qpn: int, first_psn: int, offer: Capabilities) -> None:
         self.context = context
         self.config = config
         self.qpn = qpn
         self.first_psn = first_psn
+        self._offer = offer
         self.connected = False
         self._destroyed = False
 
     @property
     def endpoint(self) -> QpEndpoint:
         """What the QP at the other end connects to."""
-        config = self.config
-        return QpEndpoint(self.context.host, self._live_qpn(), self.first_psn, config.transport, config.capabilities)
+        return QpEndpoint(self.context.host, self._live_qpn(), self.first_psn, self.config.transport, self._offer)
 
     def connect(
         self,

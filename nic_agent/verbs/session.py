@@ -93,14 +93,14 @@ class Session:
         self._ports_reported = self._core.ports.version
         return sorted(events, key=lambda event: event.time_s)
 
-    def create_qp(self, now: float, config: QpConfig) -> tuple[int, int]:
-        """Return the QP's number and first PSN."""
+    def create_qp(self, now: float, config: QpConfig) -> tuple[int, int, Capabilities]:
+        """Return the QP's number, its first PSN, and what it offers."""
         if self._cq_room < 0:
             raise ValueError("this context's CQ has overflowed; open a new one")
         work = self._core.create_qp(config, self._regions, now)
         self.qps[work.qpn] = work
         self._service.adopt(work, self._complete)
-        return work.qpn, work.first_psn
+        return work.qpn, work.first_psn, config.capabilities
 
     def connect(
         self,

@@ -12,7 +12,7 @@ import pytest
 
 from nic_agent.linux import device
 from switch_agent import libbpf, pfc
-from switch_agent.config import Impairment, Lossless, NodeConfig, PortConfig, Queue
+from switch_agent.config import Impairment, Lossless, Match, NodeConfig, PortConfig, Queue
 from switch_agent.datapath import Datapath
 
 PORTS, PORT = 3, 1
@@ -40,6 +40,9 @@ def compiled_struct(wanted):
 
     def size_of(number):
         _, kind, size_or_type, _ = types[number]
+        if kind == ARRAY:
+            element, _, count = struct.unpack("<3I", types[number][3])
+            return count * size_of(element)
         return size_of(size_or_type) if kind == TYPEDEF else size_or_type
 
     ((size, members),) = [(size, rest) for name, kind, size, rest in types[1:] if (name, kind) == (wanted, STRUCT)]
@@ -78,7 +81,10 @@ def test_each_setting_lands_in_its_member(maps):
     config, _, datapath = maps
     queue = Queue(8e6, 5000, trimming=True, ecn_bytes=(1000, 4000), resend_reserve=False)
     lossless = Lossless(8e6, 900_000, 7000, 0.01, 1.0, mark_chance=0.25, storms=True)
-    impairment = Impairment(loss=1 / 2, transit_loss=1 / 4, corrupt=1 / 8)
+    matched = ((Match(5, 9, data=False), Impairment(transit_loss=1 / 2)),) * 2
+    impairment = Impairment(loss=1 / 2, transit_loss=1 / 4, corrupt=1 / 8, matched=matched)
+    size, members = compiled_struct("match")
+    match = {"least_bytes": 5, "most_bytes": 9, "data": 0, "control": 1, "chances": 1 << 64 + 31}
     port = PortConfig(PORT, 2, "p0", 9, "", "", queue, impairment=impairment, lossless=lossless, udp_port=4800)
     datapath.configure(NodeConfig("r1", "", (port,), (), shifted_usid=0x601, hash_salt=77), port)
     assert config.read() == {
@@ -101,6 +107,7 @@ def test_each_setting_lands_in_its_member(maps):
         "corrupt": 1 << 29,
         "most_held": pfc.most_held_bytes(lossless),
         "mark_percent": 25,
+        "matches": sum(value << 8 * (at + members[key][0]) for key, value in match.items() for at in (0, size)),
     }
     assert datapath.buffered(PORT).storms
 

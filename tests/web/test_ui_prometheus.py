@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from support import wait_for
+from support import mrclab, wait_for
 
 from web.serving import serving
 
@@ -52,6 +52,10 @@ def test_prometheus_scrapes_every_metric_and_the_manuals_queries_work(tmp_path):
             wait_for(lambda: query(f"max({goodput}) > 0") and query(f"max({load}) > 0"))
             wait_for(lambda: query('mrclab_evs{state="ASSUMED_BAD"}') == [1])
             assert query('mrclab_link_up{link="p0-leaf0:spine1"}') == [0] and query("mrclab_faults") == [1]
+            panels = json.loads(mrclab("export", "grafana").stdout)["panels"]
+            queries = [each["expr"].replace("$__rate_interval", "5s") for panel in panels for each in panel["targets"]]
+            assert len(queries) > len(panels) > 5 and [each for each in queries if not query(each)] == []
+            assert query(next(each for each in queries if "link_up" in each)) == [1]
 
             server.api("pace", {"paused": True})
 

@@ -54,7 +54,7 @@ def validate(
 
 class _Run:
     def __init__(self, lab: Lab, peers: int | None) -> None:
-        self.hosts = list(lab.hosts)  # those that are still in
+        self.hosts = [*lab.agent_states()]  # those that are still in
         self.validator = Validator(lab)
         self._lab, self._layout, self._peers = lab, lab.layout, peers
         self._links = LinkChecks(self.validator)

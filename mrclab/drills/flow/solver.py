@@ -36,12 +36,9 @@ def deciding(usage: csr_array, capacity: Values, apart: Flags) -> Numbers:
     One cannot if it has room for all its users at the most that each gets alone. Those that are `apart` are also
     kept if they could without the others.
     """
-    with np.errstate(divide="ignore"):
-        strains, rows = (
-            usage.data / capacity[usage.indices],
-            np.repeat(np.arange(usage.shape[0]), np.diff(usage.indptr)),
-        )
-    can_fill = np.zeros(len(capacity), bool)
+    can_fill = capacity <= 0
+    strains = usage.data / np.where(can_fill, np.inf, capacity)[usage.indices]
+    rows = np.repeat(np.arange(usage.shape[0]), np.diff(usage.indptr))
     for counted in (strains, strains * apart[usage.indices]):
         alone = np.maximum.reduceat(counted, usage.indptr[:-1])[rows]
         can_fill |= np.bincount(usage.indices, counted / np.where(alone, alone, 1), len(capacity)) > 1 - 1e-9

@@ -93,6 +93,10 @@ def watches_of(store: Store, state: LabState) -> dict[str, WorkerWatch]:
     return {host: watch for watch, worker in zip(watches, state.workers, strict=True) for host in worker.hosts}
 
 
+def hosts_with_agents(layout: Layout) -> list[Node]:
+    return [host for host in layout.hosts if host.name not in layout.topology.external]
+
+
 def worker_count(hosts: int) -> int:
     """One for each core, unless MRCLAB_WORKERS says otherwise."""
     wanted = os.environ.get("MRCLAB_WORKERS") or str(len(os.sched_getaffinity(0)))
@@ -102,9 +106,9 @@ def worker_count(hosts: int) -> int:
 
 
 def start_workers(layout: Layout, store: Store, namespaces: Namespaces, datapath: Datapath) -> Iterator[WorkerProcess]:
-    count = worker_count(len(layout.hosts))
+    count = worker_count(len(served := hosts_with_agents(layout)))
     for number in range(count):
-        hosts = layout.hosts[number::count]
+        hosts = served[number::count]
         with ExitStack() as stack:
             inheritance, nics = Inheritance(stack), []
             (gauges_fd,) = inheritance.add([datapath.counters_fd])
@@ -138,7 +142,8 @@ def wait_until_ready(layout: Layout, store: Store, state: LabState) -> None:
     tours: dict[Node, list[FabricPath]] = {host: [] for host in layout.hosts}
     for tour in tours_of_all_links(layout) if layout.topology.blank == "none" else ():  # blank switches pass no probe
         tours[tour.ports[0].node].append(tour)
-    for host, waiting in tours.items():
+    for host in hosts_with_agents(layout):
+        waiting = tours[host]
         with watches[host.name].open_nic(host.name) as nic:
             while not all(nic.report().ports_up) and time.monotonic() < deadline:
                 time.sleep(0.005)

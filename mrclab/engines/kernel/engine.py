@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mrclab.engines.engine import Agent, LabGone, Linux, PortTap, Sighting, SpineTap
 from mrclab.engines.kernel import processes, teardown
-from mrclab.engines.kernel.agents import WorkerWatch, watches_of
+from mrclab.engines.kernel.agents import WorkerWatch, hosts_with_agents, watches_of
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.state import LabState, Store
 from mrclab.engines.scheduler import Scheduler
@@ -88,12 +88,17 @@ class KernelEngine:
         return int.from_bytes(os.urandom(8))
 
     def open_nic(self, host: Node) -> Nic:
-        return self._watches[host.name].open_nic(host.name)
+        if host.name in self._watches:
+            return self._watches[host.name].open_nic(host.name)
+        from mrclab.engines.kernel.external import ExternalCarrier
+
+        with self.namespaces.inside(host.name):
+            return Nic(host.name, ExternalCarrier(self.layout, host))
 
     def agents(self) -> dict[str, Agent]:
         self.conditions()
         found = {watch: watch.agent() for watch in set(self._watches.values())}
-        agents = {host.name: found[self._watches[host.name]] for host in self.layout.hosts}
+        agents = {host.name: found[self._watches[host.name]] for host in hosts_with_agents(self.layout)}
         if self._pauser is not None and (trouble := self._pauser.agent().trouble):  # no NIC is of use without it
             return {host: agent._replace(trouble=agent.trouble or trouble) for host, agent in agents.items()}
         return agents
@@ -194,6 +199,11 @@ class KernelEngine:
         from mrclab.engines.kernel.route_watch import watching_routes
 
         return watching_routes(self.layout, self.namespaces, on_change)
+
+    def send_frame(self, port: Port, frame: bytes) -> None:
+        from mrclab.engines.kernel.sightings import send_frame
+
+        send_frame(self.namespaces, port, frame)
 
     def follow(self, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
         from mrclab.engines.kernel.sightings import follow

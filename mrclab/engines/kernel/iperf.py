@@ -34,10 +34,17 @@ class Iperf:
     """See `mrclab.engines.engine.TcpTest`. With `via`, both directions take the SRv6 path over that switch."""
 
     def __init__(
-        self, layout: Layout, namespaces: Namespaces, near: Node, far: Node, streams: int, via: Node | None
+        self,
+        layout: Layout,
+        namespaces: Namespaces,
+        near: Node,
+        far: Node,
+        streams: int,
+        via: Node | None,
+        forwarded: bool,
     ) -> None:
         check_iperf()
-        self._layout, self._namespaces, self._address = layout, namespaces, layout.address(far)
+        self._layout, self._namespaces, self._address = layout, namespaces, "::1" if forwarded else layout.address(far)
         self._source, self._destination, self._streams = near.name, far.name, streams
         # By the sender's port. A socket that has died keeps its last reading.
         self._sent: dict[int, TcpSocket] = {}
@@ -48,7 +55,7 @@ class Iperf:
                 self._steer(far, near, via, stack)
             with namespaces.inside(far.name), socket.socket(socket.AF_INET6) as probe:
                 probe.bind(("::", 0))
-                self._port = probe.getsockname()[1]
+                self.port = probe.getsockname()[1]
             self._server, self._far_diag = self._spawn("server", far.name, stack)
             self._client, self._near_diag = self._spawn("client", near.name, stack)
             self._wait_for_server()
@@ -63,8 +70,8 @@ class Iperf:
             self._client.stdin.write(b"\n")
 
     def totals(self) -> tuple[int, int, int]:
-        self._sent |= {each.port: each for each in tcp_sockets(self._near_diag) if each.peer_port == self._port}
-        self._received |= {each.peer_port: each for each in tcp_sockets(self._far_diag) if each.port == self._port}
+        self._sent |= {each.port: each for each in tcp_sockets(self._near_diag) if each.peer_port == self.port}
+        self._received |= {each.peer_port: each for each in tcp_sockets(self._far_diag) if each.port == self.port}
         sent = self._sent.values()
         received_bytes = sum(each.received_bytes for each in self._received.values())
         return received_bytes, sum(each.packets for each in sent), sum(each.retransmits for each in sent)
@@ -74,7 +81,7 @@ class Iperf:
         return sorted(sorted(self._sent, key=lambda port: self._sent[port].packets)[-self._streams :])
 
     def _spawn(self, role: str, host: str, stack: ExitStack) -> tuple["subprocess.Popen[bytes]", socket.socket]:
-        arguments = [role, self._address, str(self._port), str(self._streams)]
+        arguments = [role, self._address, str(self.port), str(self._streams)]
         with self._namespaces.inside(host):
             diag = stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_SOCK_DIAG))
             child = subprocess.Popen(
@@ -91,7 +98,7 @@ class Iperf:
 
     def _wait_for_server(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT_S
-        while (LISTENING, self._port) not in [(each.state, each.port) for each in tcp_sockets(self._far_diag)]:
+        while (LISTENING, self.port) not in [(each.state, each.port) for each in tcp_sockets(self._far_diag)]:
             if (reason := self.ending()) is not None or time.monotonic() > deadline:
                 raise ToolError(f"iperf3's server does not start on {self._destination}: {reason or 'it hangs'}")
             time.sleep(0.01)

@@ -76,9 +76,9 @@ class NodePrograms:
                 state.faults.remove_if(lambda _: True)
                 self._store.save(state)
 
-    def open_tcp(self, source: Node, destination: Node, streams: int, via: Node | None) -> TcpTest:
+    def open_tcp(self, source: Node, destination: Node, streams: int, via: Node | None, forwarded: bool) -> TcpTest:
         from mrclab.engines.kernel.iperf import Iperf
 
         if via is not None and self._dataplane != "seg6":
             raise Unsupported("TCP over a chosen path needs the seg6 data plane; run it under 'mrclab vm'")
-        return Iperf(self._layout, self._namespaces, source, destination, streams, via)
+        return Iperf(self._layout, self._namespaces, source, destination, streams, via, forwarded)

@@ -37,7 +37,7 @@ def follow(
     with namespaces.inside(destination.name):
         receiver = _listener(socket.AF_PACKET, socket.htons(ETH_P_IPV6), program)
     with receiver, _taps(layout, namespaces, program, len(frame)) as taps:
-        _send_frame(namespaces, port, frame)
+        send_frame(namespaces, port, frame)
         # An ICMP error quotes the packet, mark and all.
         accepted = _wait(receiver, timeout_s, lambda taken: taken[_NEXT_HEADER_AT] != socket.IPPROTO_ICMPV6)
         return _sightings(taps), accepted
@@ -63,7 +63,7 @@ def follow_ping(layout: Layout, namespaces: Namespaces, source: Node, ping: Ping
             with namespaces.inside(node.name):
                 listeners[node] = stack.enter_context(_listener(family, protocol, program))
         if ping.port is not None:
-            _send_frame(namespaces, ping.port, ping.frame)
+            send_frame(namespaces, ping.port, ping.frame)
         else:
             with namespaces.inside(source.name), socket.socket(family, socket.SOCK_RAW, protocol) as sender:
                 if refused := _send_ping(sender, source, ping):
@@ -75,7 +75,7 @@ def follow_ping(layout: Layout, namespaces: Namespaces, source: Node, ping: Ping
         return PingOutcome(_sightings(taps), taken)
 
 
-def _send_frame(namespaces: Namespaces, port: Port, frame: bytes) -> None:
+def send_frame(namespaces: Namespaces, port: Port, frame: bytes) -> None:
     with namespaces.inside(port.node.name):
         sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     with sender, suppress(OSError):  # the port is down, and the lack of sightings will show it

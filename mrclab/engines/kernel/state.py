@@ -11,6 +11,7 @@ from mrclab.model.drawing import DrawnLink
 from mrclab.model.faults import Fault
 from mrclab.model.topology import Topology
 from nic_agent.policies.loading import Plugin
+from switch_agent.config import Match
 
 T = TypeVar("T")
 
@@ -53,7 +54,9 @@ def _state(data: dict[str, Any]) -> LabState:
     data["topology"] = _topology(data["topology"])
     data["workers"] = [_from(WorkerProcess, worker) for worker in data["workers"]]
     for entry in data["faults"]:
-        entry["fault"] = _from(Fault, entry["fault"] | {"amounts": tuple(entry["fault"]["amounts"])})
+        fault = entry["fault"]
+        match = fault.get("match") and Match(*fault["match"])
+        entry["fault"] = _from(Fault, fault | {"amounts": tuple(fault["amounts"]), "match": match})
     data["faults"] = FaultList(_from(Injected, entry) for entry in data["faults"])
     return _from(LabState, data)
 

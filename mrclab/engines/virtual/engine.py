@@ -12,6 +12,7 @@ from mrclab.engines.engine import Agent, LabGone, Linux, Sighting
 from mrclab.engines.virtual import inspection
 from mrclab.engines.virtual.carrier import DirectCarrier
 from mrclab.engines.virtual.clock import VirtualClock
+from mrclab.engines.virtual.frame import frame_of
 from mrclab.engines.virtual.host import VirtualHost
 from mrclab.engines.virtual.lossless import LosslessPort, SharedBuffer
 from mrclab.engines.virtual.port import VirtualNode, VirtualPort
@@ -47,6 +48,8 @@ def _needs_kernel(purpose: str) -> Unsupported:
 def check_possible(topology: Topology, dataplane: str, needs_linux: str | None) -> None:
     if needs_linux is not None:
         raise _needs_kernel(needs_linux)
+    if topology.external:
+        raise _needs_kernel("an external host")
     if topology.link_rate_bps is None:
         raise BadInput("unlimited links run at the machine's own speed, which virtual time lacks; set link_rate")
     if dataplane != "auto":
@@ -199,6 +202,9 @@ class VirtualEngine:
             yield
         finally:
             self._routing.watchers.remove(on_change)
+
+    def send_frame(self, port: Port, frame: bytes) -> None:
+        self.ports[port.id].send(frame_of(frame))
 
     def follow(self, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
         return inspection.follow(self.layout, self.ports, self.clock, port, destination, frame, timeout_s)

@@ -192,15 +192,19 @@ class VirtualPort(Event):
 
     def _receive_impaired(self, frame: Frame, impairment: Impairment) -> None:
         chance = self._rng.random
-        if impairment.loss and chance() < impairment.loss:
+        loss, transit_loss, corrupt = impairment.loss, impairment.transit_loss, impairment.corrupt
+        if impairment.matched:
+            is_control = bool(self._control_dscps >> (frame.traffic_class >> 2) & 1)
+            loss, transit_loss, corrupt = impairment.shares(frame.size, is_control)
+        if loss and chance() < loss:
             self.link_drops += 1
             return
         self.rx_packets += 1
         self.rx_bytes += frame.size
-        if impairment.transit_loss and chance() < impairment.transit_loss:
+        if transit_loss and chance() < transit_loss:
             self.transit_drops += 1
             return
-        if impairment.corrupt and chance() < impairment.corrupt:
+        if corrupt and chance() < corrupt:
             self._corrupt(frame)
         if impairment.delay_s:
             self._clock.post(self._clock.time_s + impairment.delay_s, self._arrive, frame)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mrclab.model.capacity import capacity_left
 from mrclab.model.effects import Effects, EffectsLedger
-from mrclab.model.faults import CARRIER_KINDS, make_fault
+from mrclab.model.faults import CARRIER_KINDS, fault_from_json
 from mrclab.results.metrics.traffic import running
 from mrclab.results.view import View, ports_of, ratio
 
@@ -58,7 +58,7 @@ def worst_moments(view: View) -> Iterator[tuple[Effects, list[str]]]:
         for number in begins[time_s]:
             event, has_grown = view.events[number], True
             if event.action == "fault":
-                ledger.put(number, [make_fault(view.layout, **event.details)])
+                ledger.put(number, [fault_from_json(view.layout, event.details)])
             if event.action == "deny" or (event.kind in _OUTAGES and not event.details.get("one_way")):
                 gone[number] = event.target or ""
 
