@@ -172,8 +172,10 @@ def _key_reference() -> Iterator[str]:
     yield from ("## The timeline", "Each entry has the key of one action.")
     for key, action in ACTIONS.items():
         yield from (f"### {key}", action.__doc__ or "", _keys(action))
-    for title, nested in {"A ramp": RampKeys, "A match": MatchKeys, "A condition": Condition}.items():
+    for title, nested in {"A ramp": RampKeys, "A match": MatchKeys}.items():
         yield from (f"## {title}", nested.__doc__ or "", _keys(nested))
+    shared = "It has the keys of an [expectation](#expectations), but for `during` and `against`, and this one."
+    yield from ("## A condition", f"{Condition.__doc__} {shared}", _keys(Condition, Expectation))
     yield from ("## Expectations", _keys(Expectation), "## A control", _keys(DrillControl))
 
 

@@ -41,6 +41,7 @@ def fault(
     reboot 5s       down, then back
     miswire LINK    two cables are swapped
     slow 2x         a straggling host
+    crash           a host loses all its ports
     pause-storm     a host or switch sends PFC pauses without end
     """
     from mrclab.lab import Lab

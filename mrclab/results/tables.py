@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Rows = Iterator[dict[str, Any]]
-_SUMMARIES = ("sweep.json", "comparison.json", "index.json")
+_SUMMARIES = ("sweep.json", "comparison.json")
+_INDEXES = ("index.json", "reproduction.json")
 _FIGURE_KEYS = ("metric", "label", "of", "target", "percentile", "unit", "unfinished", "caveat")
 
 
@@ -47,9 +48,11 @@ def _runs(source: DrillResult | Path | str) -> Iterator[tuple[dict[str, str], Dr
         yield {}, source
         return
     if (path := Path(source)).is_dir():
-        if (summary := next((path / name for name in _SUMMARIES if (path / name).is_file()), None)) is None:
+        files = [path / name for name in _SUMMARIES if (path / name).is_file()]
+        if not (files := files or sorted(set(path.glob("*.json")) - {path / name for name in _INDEXES})):
             raise BadInput(f"{path} holds no results; give a folder that --out of drill, sweep or compare named")
-        path = summary
+        yield from itertools.chain.from_iterable(map(_runs, files))
+        return
     if not (isinstance(data := read_stored(path), dict) and isinstance(data.get("drills"), list)):
         yield {}, result_from(data, path)
         return

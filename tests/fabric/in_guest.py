@@ -1,9 +1,14 @@
 """Runs in the QEMU guest, and prints what it saw as JSON. test_seg6.py judges it."""
 
 import json
+import re
+import signal
 import socket
 import subprocess
 import time
+
+from support import MRCLAB, wait_for
+from web.serving import serving
 
 from mrclab import Driver, Lab, write
 from mrclab.engines.kernel.doctor import examine
@@ -59,6 +64,35 @@ def tcp_over_a_chosen_path(lab):
     return [stream.error, sorted(busy), shown(lab, "h0", "ip -6 route").count("mode encap")]
 
 
+def forwarded(lab):
+    """What comes out of `forward` in h1."""
+    with lab.inside("h1"):
+        server = socket.create_server(("127.0.0.1", 7000))
+    command = [*MRCLAB, "forward", "h0:7000", "h1:7000", "--name", lab.name]
+    with server, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as forward:
+        assert b"now reaches" in forward.stderr.readline()
+        with lab.inside("h0"), socket.create_connection(("::1", 7000)) as client:
+            client.sendall(b"over seg6")
+        with server.accept()[0] as served:
+            data = b"".join(iter(lambda: served.recv(100), b""))
+        forward.send_signal(signal.SIGINT)
+        return [data.decode(), forward.wait()]
+
+
+def through_the_live_page(lab):
+    """What h1 has placed once the page has started a write."""
+    with serving(lab.name) as server:
+        assert server.request("/")[0] == 200
+        server.api("start", {"kind": "write", "source": "h0", "destination": "h1"})
+        pattern = r'mrclab_nic_placed_bytes_total\{host="h1"\} (\S+)'
+
+        def placed():
+            return float(re.findall(pattern, server.request("/metrics")[1])[0])
+
+        before = placed()
+        return wait_for(lambda: placed() - before)
+
+
 def shown(lab, node, command):
     return lab.run(node, ["sh", "-c", command]).stdout
 
@@ -73,6 +107,18 @@ with Lab.up("tiny", SLOW) as lab:
     seen["counted"] = shown(lab, "p1-spine1", "ip -s -6 route") + shown(lab, "h1", "ip -s -6 route")
 
     seen["tcp"] = tcp_over_a_chosen_path(lab)
+    ranks = [
+        *MRCLAB,
+        "run",
+        "--name",
+        lab.name,
+        "--",
+        "sh",
+        "-c",
+        "ping -c 1 -W 20 $MASTER_ADDR > /dev/null && echo $RANK",
+    ]
+    seen["run"] = subprocess.run(ranks, capture_output=True, text=True, check=True).stdout
+    seen |= {"forwarded": forwarded(lab), "placed_by_the_page": through_the_live_page(lab)}
 
     state = "ip -br link; tc qdisc | cut -d' ' -f1-5; tc filter show dev leaf0 ingress; ip -6 route"
     seen["before"] = shown(lab, "p0-spine0", state)

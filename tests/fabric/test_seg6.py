@@ -14,7 +14,7 @@ HERE = Path(__file__).resolve().parent
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    command = ["env", f"PYTHONPATH={HERE.parent.parent}", "python", HERE / "in_guest.py"]
+    command = ["env", f"PYTHONPATH={HERE.parent.parent}:{HERE.parent}", "python", HERE / "in_guest.py"]
     elsewhere = tmp_path_factory.mktemp("seg6")  # so that the guest may cache the checkout
     return json.loads(
         mrclab("vm", "--cpus", 1, "--timeout", "500s", "--", *command, cwd=elsewhere, timeout_s=800).stdout
@@ -54,6 +54,11 @@ def test_each_sid_route_counts_its_packets(seen):
 
 def test_tcp_takes_a_chosen_srv6_path(seen):
     assert seen["tcp"] == [None, ["h0:p1", "p1-leaf0:spine0", "p1-leaf1:h1", "p1-spine0:leaf1"], 0]
+
+
+def test_run_forward_and_the_live_page_work_on_seg6(seen):
+    assert sorted(line.split()[-1] for line in seen["run"].splitlines()) == ["0", "1"]
+    assert seen["forwarded"] == ["over seg6", 0] and seen["placed_by_the_page"] > 0
 
 
 def test_delays_add_up_and_heal_without_trace(seen):
