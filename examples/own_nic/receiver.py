@@ -91,6 +91,7 @@ class Receiver:
     def __init__(self) -> None:
         self.qps: dict[int, Qp] = {}
         self.regions: dict[tuple[socket.socket, int], tuple[mmap.mmap, Json]] = {}  # by client and key
+        self.fds: list[int] = []  # that came with the last request
         self.qpns, self.selector = itertools.count(0x100), selectors.DefaultSelector()
         self.wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(0x86DD))
         self.wire.setsockopt(socket.SOL_SOCKET, 33, 16 << 20)  # SO_RCVBUFFORCE, so that a whole window can wait
@@ -115,9 +116,10 @@ class Receiver:
 
     def read_requests(self, client: socket.socket, unread: bytearray) -> None:
         try:
-            unread += (data := client.recv(1 << 16))
+            data, self.fds, _, _ = socket.recv_fds(client, 1 << 16, 1)
         except ConnectionError:
             data = b""
+        unread += data
         *lines, unread[:] = unread.split(b"\n")
         for request in map(json.loads, lines):
             if (answer := self.on_request(client, request)) is not None:
@@ -136,7 +138,7 @@ class Receiver:
 
     def on_request(self, client: socket.socket, request: Json) -> Json | None:
         if request["op"] == "memory":
-            with open(request["file"], "r+b") as file:
+            with open(self.fds.pop(), "r+b") as file:
                 self.regions[client, key := random.getrandbits(32)] = mmap.mmap(file.fileno(), 0), request
             return {"address": 0, "key": key}
         if request["op"] == "create_qp":

@@ -73,7 +73,7 @@ class ExternalCarrier(SocketCarrier):
     def register(self, size: int, remote_write: bool) -> tuple[memoryview, int, int]:
         fd = sealed.create(f"mrclab-{self._host}", max(size, 1))
         try:
-            answer = self._request("memory", file=f"/proc/{os.getpid()}/fd/{fd}", size=size, writable=remote_write)
+            answer = self._request("memory", fd, size=size, writable=remote_write)
             return memoryview(mmap.mmap(fd, max(size, 1)))[:size], answer["address"], answer["key"]
         finally:
             os.close(fd)
@@ -94,8 +94,8 @@ class ExternalCarrier(SocketCarrier):
                 shown = line[:100].decode(errors="replace")
                 raise self.error(f"{self._host}'s NIC sent a line that the exchange does not have: {shown!r}") from None
 
-    def _request(self, op: str, **facts: object) -> dict[str, Any]:
-        self._send({"op": op, "id": (number := next(self._numbers)), **facts})
+    def _request(self, op: str, fd: int | None = None, **facts: object) -> dict[str, Any]:
+        self._send({"op": op, "id": (number := next(self._numbers)), **facts}, fd)
         answer: dict[str, Any] = self._answer(number)
         for key, allowed in _ANSWERS.get(op, {}).items():
             if type(answer.get(key)) is not int or answer[key] not in allowed:
