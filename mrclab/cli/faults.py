@@ -77,6 +77,7 @@ def heal(
 ) -> None:
     """Heal a target's faults, or restore the whole fabric, whoever broke it."""
     from mrclab.lab import Lab
+    from mrclab.teaching import course
 
     if undo and (target or kind or dry_run or save):
         raise BadInput("--undo puts back all that the last heal removed, so it takes no target and no other option")
@@ -88,6 +89,13 @@ def heal(
         _save(lab, target, save)
     healed, removed = lab.healing(target, kind, dry_run)
     left = [each for each in lab.faults() if each not in healed]
+    given = sitting.given if (sitting := course.current(name)) else []  # which would give a lesson's answers away
+    own = [each for each in removed if each not in given]
+    if own != removed:
+        output.note(
+            f"{'This would undo' if dry_run else 'That undid'} some of the lesson's set-up, which is not listed."
+        )
+    removed = own
     if as_json:
         faults = {"healed": [each.as_json() for each in healed], "faults": [each.as_json() for each in left]}
         output.print_json({**faults, "removed": [each._asdict() for each in removed], "dry_run": dry_run})

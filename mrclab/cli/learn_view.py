@@ -5,8 +5,6 @@ import re
 import sys
 from collections.abc import Iterable
 
-from rich.markdown import Markdown
-
 from mrclab.cli import output
 from mrclab.engines.names import DEFAULT_NAME, lab_name
 from mrclab.teaching.pages import Block
@@ -14,6 +12,7 @@ from mrclab.teaching.pages import Block
 _COMMAND = re.compile(r"(sudo )?(?<![\w./-])mrclab (?!import\b)(?=[a-z])")
 _LINK = re.compile(r"\[([^]]+)\]\(\.\./\.\./([^)#]+)[^)]*\)")
 _CODE = re.compile(r"`[^`]+`")
+_TABLE_ROW = re.compile(r"^\|.*", re.MULTILINE)
 _GLUE = "\ue000"  # stands for the spaces of a command in a sentence, so that no line breaks there
 _WIDTH = 100
 
@@ -29,6 +28,8 @@ def as_typed(text: str, name: str | None) -> str:
 
 def print_blocks(blocks: Iterable[Block], name: str | None) -> None:
     """Commands are neither indented nor wrapped, so that they can be pasted."""
+    from rich.markdown import Markdown
+
     console = output.console()
     for block in blocks:
         text = as_typed(block.text, name).rstrip()
@@ -40,6 +41,7 @@ def print_blocks(blocks: Iterable[Block], name: str | None) -> None:
             print(text)
         else:
             text = _CODE.sub(lambda code: code[0].replace(" ", _GLUE), _LINK.sub(r"\1 (docs/\2)", text))
+            text = _TABLE_ROW.sub(lambda row: row[0].replace(_GLUE, " "), text)  # a cell that cannot break is cut off
             with console.capture() as captured:
                 console.print(Markdown(text), width=min(console.width, _WIDTH))
             print("\n".join(line.rstrip() for line in captured.get().replace(_GLUE, " ").splitlines()).strip("\n"))

@@ -25,6 +25,8 @@ _DATAPLANES = {
     "virtual": "an event queue carries the frames",
 }
 
+_OTHERWISE = "'mrclab vm' runs one in a guest, which needs no root."
+
 
 def up(
     topology: TopologyName = "default",
@@ -121,7 +123,7 @@ def doctor(as_json: Json = False) -> None:
             print(f"{output.styled(f'{word:7}', colour)}  {finding.name:18}  for {finding.needed_for}")
             if not finding.ok:
                 print(f"{'':9}{finding.cause}\n{'':9}fix: {finding.fix}")
-        print("\nThis machine can run a lab." if ready else "\nThis machine cannot run a lab yet.")
+        print("\nThis machine can run a lab." if ready else f"\nThis machine cannot run a lab yet. {_OTHERWISE}")
     raise typer.Exit(0 if ready else Unsupported.exit_status)
 
 

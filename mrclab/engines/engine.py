@@ -204,6 +204,9 @@ class Linux(Protocol):
     def follow_ping(self, source: Node, ping: Ping, timeout_s: float) -> PingOutcome:
         """Send an echo request, and watch every node until the source has an answer or the time is up."""
 
+    def restart_frr(self, node: Node, configs: Mapping[str, str]) -> None:
+        """Each daemon with its configuration. Their sockets are in `frr/NODE` in the lab's folder."""
+
     def unlist_faults(self) -> None:
         """Forget the faults, and leave their effects as if they had been made by hand."""
 

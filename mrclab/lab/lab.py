@@ -268,6 +268,10 @@ class Lab:
         """Undo what was done by hand to the nodes on a target's links, or to all, and return it. Listed faults stay."""
         return self._engine.restore(nodes_on(self.layout, target))
 
+    def restore_nodes(self, names: Iterable[str]) -> None:
+        """As `restore`, but it leaves their neighbours alone."""
+        self._engine.restore([*map(self.layout.node, names)])
+
     def edits(self, target: str | None = None) -> list[ManualEdit]:
         """What `restore` would undo."""
         return self._engine.edits(nodes_on(self.layout, target))

@@ -1,8 +1,9 @@
 """What a lesson imports, besides `mrclab` itself. docs/teaching.md is the guide."""
 
+from mrclab.teaching.confinement import student_function, student_program
 from mrclab.teaching.drained import check_drained
 from mrclab.teaching.exercise import Exercise, NotYet, Pick, Problems
-from mrclab.teaching.tools import Packet, hide_faults, record, recorded, shell, watching
+from mrclab.teaching.tools import Packet, hide_faults, record, recorded, restart_frr, shell, watching
 from mrclab.teaching.trace import Trace, ping, trace
 
 __all__ = [
@@ -17,7 +18,10 @@ __all__ = [
     "ping",
     "record",
     "recorded",
+    "restart_frr",
     "shell",
+    "student_function",
+    "student_program",
     "trace",
     "watching",
 ]

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from mrclab.model.errors import BadInput, suggest
 from mrclab.model.shipped import data_folder
-from mrclab.teaching.lesson import Lesson
-
-FOLDER = "docs/lessons"
+from mrclab.teaching.lesson import FOLDER, Lesson
 
 
 def _shipped(warn: Callable[[str], object]) -> list[Lesson]:

@@ -1,7 +1,9 @@
 """Starts and checks lessons. Which lesson a lab is for is kept in the lab's own folder, and ends with it."""
 
+import fcntl
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +15,13 @@ from mrclab.engines.kernel.folder import require_root
 from mrclab.engines.kernel.state import Store
 from mrclab.engines.names import lab_name
 from mrclab.lab import Lab
+from mrclab.model.edits import ManualEdit
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.teaching.exercise import Exercise
 from mrclab.teaching.lesson import Lesson, LessonSettings
 from mrclab.teaching.pages import Page
+from mrclab.teaching.progress import LessonRecord, Progress, Work, recording
+from mrclab.teaching.work import edits_of, read_work
 
 
 @dataclass
@@ -30,6 +35,9 @@ class Sitting:
     progress_file: str | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     hints_given: int = 0
+    parts_shown: int = 1
+    set_up_edits: list[tuple[str, str, bool]] = field(default_factory=list)
+    files_read: list[str] = field(default_factory=list)
 
     @cached_property
     def lesson(self) -> Lesson:
@@ -39,13 +47,31 @@ class Sitting:
     def page(self) -> Page:
         return self.lesson.page(self.values)
 
-    def set_up(self, lab: Lab) -> None:
+    @property
+    def given(self) -> list[ManualEdit]:
+        """The changes that the set-up made."""
+        return [ManualEdit(*each) for each in self.set_up_edits]
+
+    def set_up(self, lab: Lab, student_folder: Path) -> None:
         self.notes.clear()
-        self.lesson.set_up(lab, self._exercise(Path.cwd()))
+        self.lesson.set_up(lab, self._exercise(student_folder))
+        self.set_up_edits = [*edits_of(lab)]
         self.save()
 
-    def check(self, student_folder: Path) -> list[str]:
-        """What is still wrong."""
+    def work(self, student_folder: Path) -> tuple[Work, list[ManualEdit]]:
+        """With the changes that it cannot hold."""
+        return read_work(Lab(self.lab_name), self.given, student_folder, self.files_read)
+
+    @contextmanager
+    def recording(self) -> Iterator[tuple[Progress, LessonRecord]]:
+        """One at a time, since `learn save --every` runs beside the student's commands."""
+        with _marker(self.lab_name).with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with recording(Path(self.progress_file or ""), self.lesson.key, self.seed) as found:
+                yield found
+
+    def check(self, student_folder: Path) -> dict[str, list[str]]:
+        """What is still wrong with each task."""
         problems = self.lesson.check(Lab(self.lab_name), self._exercise(student_folder))
         self.save()
         return problems
@@ -65,7 +91,7 @@ class Sitting:
 
     def _exercise(self, student_folder: Path) -> Exercise:
         random = Random(None if self.seed is None else f"{self.lesson.name} {self.seed}")
-        return Exercise(self.values, self.notes, random, self.lesson.folder, student_folder)
+        return Exercise(self.values, self.notes, random, self.lesson.folder, student_folder, self.files_read)
 
 
 def _marker(name: str | None) -> Path:
@@ -85,13 +111,18 @@ def required(name: str | None) -> Sitting:
     return sitting
 
 
+class NeedsGuest(Unsupported):
+    """This machine or this user cannot give a lesson its lab, and the guest of `mrclab vm` can."""
+
+
 def _require_kernel(lesson: str, settings: LessonSettings) -> None:
     def refuse(what: str, failure: str | None) -> NoReturn:
-        raise Unsupported(
-            f"the lesson '{lesson}' needs {what}, and this one lacks it ({failure}).\n"
-            "'mrclab vm' opens a shell in a guest that has it; there, start the lesson again"
-        )
+        raise NeedsGuest(f"the lesson '{lesson}' needs {what}, and this one lacks it ({failure})")
 
+    try:
+        require_root()
+    except Unsupported as error:
+        raise NeedsGuest(str(error)) from None
     if (settings.needs_seg6 or settings.needs_srv6_features) and trials.choose_dataplane("auto") != "seg6":
         refuse("SRv6 in the kernel", trials.failure_of(trials.try_seg6))
     for feature in settings.needs_srv6_features:
@@ -101,14 +132,18 @@ def _require_kernel(lesson: str, settings: LessonSettings) -> None:
 
 
 def start(
-    lesson: Lesson, name: str | None, seed: int | None = None, progress_file: Path | None = None, private: bool = False
+    lesson: Lesson,
+    name: str | None,
+    seed: int | None = None,
+    progress_file: Path | None = None,
+    private: bool = False,
+    student_folder: Path | None = None,
 ) -> Lab:
     """Replaces the lab of an earlier lesson, or one that was built as replaceable, and no other."""
     # All of the folder is read first, so that a broken lesson does not cost the student the lab that is up.
     name, topology, values = lab_name(name), lesson.topology(), lesson.variant(seed)
     lesson.page(values)
     settings = lesson.settings
-    require_root()
     _require_kernel(lesson.name, settings)
     if current(name) is not None:
         teardown.remove(name)
@@ -116,7 +151,7 @@ def start(
     try:
         sitting = Sitting(name, str(lesson.folder), seed, values, str(progress_file) if progress_file else None)
         sitting.save()  # so that the next start replaces this lab, even if the set-up is killed
-        sitting.set_up(lab)
+        sitting.set_up(lab, student_folder or Path.cwd())
     except BaseException:
         lab.down()
         raise

@@ -1,12 +1,14 @@
 """What a lesson's set-up and check are handed."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
 
+from mrclab import files
 from mrclab.model.documents import MAX_BYTES, as_typed, read_text
 from mrclab.model.errors import BadInput
 
@@ -38,12 +40,19 @@ class Exercise:
     random: Random  # for what the page does not tell; it repeats with a seed, and is new each time without
     folder: Path  # the lesson's
     student_folder: Path  # where the student runs the command
+    files_read: list[str] = field(default_factory=list)  # which are handed in with the work
 
     def file(self, name: str) -> Path:
         """A file that the task asks the student to write. Without it the check ends."""
+        self.files_read.extend({name}.difference(self.files_read))
         if not (path := self.student_folder / name).is_file():
             raise NotYet(f"There is no file {name} in {self.student_folder}.")
         return path
+
+    def give(self, name: str, text: str) -> None:
+        """Put a file into the student's folder, unless one of that name is there, which may be their work."""
+        if not os.path.lexists(path := self.student_folder / name):
+            files.write_text(path, text)
 
     def read(self, name: str) -> str:
         """The text of such a file, whichever editor saved it."""

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from mrclab.model.documents import MAX_BYTES, read_document, read_text
 from mrclab.model.errors import BadInput, LabError
 from mrclab.model.fields import choice, count, format_version, switch
+from mrclab.model.shipped import data_folder
 from mrclab.teaching import pages
 from mrclab.teaching.exercise import Exercise, NotYet, Pick
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from mrclab.model.topology import Topology
 
 PAGE, TOPOLOGY, CODE, SETTINGS, ATTEMPTS = "README.md", "topology.yaml", "lesson.py", "lesson.yaml", "attempts.md"
+FOLDER = "docs/lessons"
 PARTS = {1: "SRv6", 2: "Programming the network", 3: "AI traffic", 4: "Operating"}
 _FUNCTIONS = ("variant", "set_up", "check")
 
@@ -40,6 +42,10 @@ class LessonSettings:
     position: Annotated[int, count(1, 99, "the place within that part")] = 99
 
 
+def sentences(problems: Mapping[str, list[str]]) -> list[str]:
+    return [f"{task}: {each}" if task else each for task, found in problems.items() for each in found]
+
+
 class Lesson:
     """Reads the page and the settings at once, and runs lesson.py only when it is needed."""
 
@@ -55,6 +61,12 @@ class Lesson:
     def settings(self) -> LessonSettings:
         file = self.folder / SETTINGS
         return read_document(file).validate(LessonSettings) if file.exists() else LessonSettings()
+
+    @property
+    def key(self) -> str:
+        """Its name in a student's progress. A folder cannot pass for a shipped lesson by taking its name."""
+        shipped = data_folder(FOLDER) / self.name
+        return f"./{self.name}" if shipped.is_dir() and shipped.resolve() != self.folder else self.name
 
     @property
     def label(self) -> str:
@@ -86,18 +98,23 @@ class Lesson:
                 self._code.set_up(lab, exercise)
         self._as_stored(exercise.notes, "exercise.notes")
 
-    def check(self, lab: "Lab", exercise: Exercise) -> list[str]:
-        """What is still wrong."""
+    def check(self, lab: "Lab", exercise: Exercise) -> dict[str, list[str]]:
+        """What is still wrong with each task. A lesson without `TASKS` has one, whose name is empty."""
+        tasks = getattr(self._code, "TASKS", None) or {"": self._code.check}
+        found = {task: self._problems(check, lab, exercise) for task, check in tasks.items()}
+        self._as_stored(exercise.notes, "exercise.notes")
+        return found
+
+    def _problems(self, check: Any, lab: "Lab", exercise: Exercise) -> list[str]:
         problems: list[Any] = []
         with self._blaming_the_code():
             try:
-                found = self._code.check(lab, exercise)
+                found = check(lab, exercise)
                 problems.extend(found if isinstance(found, Iterable) and not isinstance(found, str) else [None])
             except NotYet as last:
                 problems.append(str(last))
         if not all(isinstance(problem, str) for problem in problems):
             raise BadInput(f"{self.folder / CODE}: check() must yield a sentence for each thing that is still wrong")
-        self._as_stored(exercise.notes, "exercise.notes")
         return problems
 
     @cached_property
@@ -109,7 +126,9 @@ class Lesson:
         sys.modules[module.__name__] = module  # dataclasses look their module up
         with self._blaming_the_code():  # not by import, which would leave root's __pycache__ in the folder
             exec(compile(source, file, "exec"), vars(module))
-        if not hasattr(module, "check"):
+        if not isinstance(tasks := getattr(module, "TASKS", {}), dict):
+            raise BadInput(f"{file}: TASKS must be a dict, with a check for each task's name")
+        if not (tasks or hasattr(module, "check")):
             raise BadInput(f"{file} has no function check(lab, exercise)")
         for name, value in vars(module).items():
             # A set-up that is misspelt would never run, and the student would get a healthy lab.

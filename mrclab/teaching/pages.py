@@ -16,6 +16,7 @@ _TITLE = re.compile(r"\s*# +(?:([0-9]{1,4})\. +)?(\S.*)")
 _FENCE = re.compile(r"^```[ \t]*(\w*)(?: +status=([0-9]{1,3}))?[ \t]*\n(.*?)^```[ \t]*$\n?", re.MULTILINE | re.DOTALL)
 _DETAILS = re.compile(r"<details>\s*<summary>\s*(\w+)[^<]*</summary>(.*?)</details>", re.DOTALL)
 _PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
+_PREDICTION = re.compile(r"^\*\*Predict\.\*\*.*?(\n\n|\Z)", re.MULTILINE | re.DOTALL)
 _SHELLS = ("sh", "bash", "shell")
 
 
@@ -35,6 +36,18 @@ class Page:
     body: list[Block]
     hints: list[list[Block]]
     solution: list[Block]
+
+    @property
+    def parts(self) -> list[list[Block]]:
+        """What a student reads once the lab is up. Each part but the last ends with a prediction to make."""
+        parts: list[list[Block]] = [[b for b in self.opening if b.kind != "sh" or "mrclab learn start" not in b.text]]
+        for block in self.body:
+            while block.kind == "prose" and (question := _PREDICTION.search(block.text)):
+                parts[-1].append(block._replace(text=block.text[: question.end()].strip()))
+                parts.append([])
+                block = block._replace(text=block.text[question.end() :].strip())
+            parts[-1] += [block] * bool(block.text)
+        return [part for part in parts if part]
 
 
 def read_markdown(path: Path) -> str:

@@ -10,14 +10,25 @@ from typing import Literal
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from mrclab import files
-from mrclab.model.documents import MAX_BYTES, read_text
+from mrclab.model.documents import read_text
 from mrclab.model.errors import BadInput
 
 FILE_NAME = "mrclab-progress.json"
+MAX_BYTES = 8 << 20
+
+
+class Work(BaseModel):
+    """What a student has done since a lesson's set-up, in a form that can be done again in another lab."""
+
+    restored: list[str] = []  # the nodes that have lost some of the set-up. Their commands start from the model
+    commands: dict[str, list[str]] = {}  # by node
+    denied: list[str] = []
+    frames: dict[str, list[str]] = {}  # that were sent into each recorded link, in hex
+    files: dict[str, str] = {}  # that the check has read
 
 
 class LessonRecord(BaseModel):
-    """All of a student's work on one variant of one lesson. Nothing changes it once it has passed."""
+    """All of a student's work on one variant of one lesson. Nothing changes it once its work has passed."""
 
     lesson: str
     seed: int | None = None
@@ -25,6 +36,16 @@ class LessonRecord(BaseModel):
     checks: NonNegativeInt = 0
     hints: NonNegativeInt = 0
     solution_shown: bool = False
+    tasks: dict[str, bool] = {}  # of a lesson that has several: whether each was done at the last check
+    work: Work | None = None
+
+    @property
+    def mark(self) -> float:
+        return 1 if self.passed else share_done(self.tasks)
+
+
+def share_done(tasks: dict[str, bool]) -> float:
+    return round(sum(tasks.values()) / len(tasks), 2) if tasks else 0
 
 
 class Progress(BaseModel):
@@ -32,11 +53,16 @@ class Progress(BaseModel):
 
     mrclab_progress: Literal[1]  # the format's version
     student: str | None = None
+    seed: int | None = None  # the last that was given, which later lessons take
+    last: str | None = None  # the lesson that was started last, as `learn start` finds it
     lessons: list[LessonRecord] = []
 
     @property
     def passed(self) -> set[str]:
         return {record.lesson for record in self.lessons if record.passed}
+
+    def record(self, lesson: str, seed: int | None) -> LessonRecord | None:
+        return next((each for each in self.lessons if (each.lesson, each.seed) == (lesson, seed)), None)
 
     def save(self, path: Path) -> None:
         files.write_text(path, json.dumps(self.model_dump(), indent=1) + "\n")
@@ -61,11 +87,10 @@ def progress_so_far(path: Path) -> Progress:
 
 
 @contextmanager
-def recording(path: Path, lesson: str, seed: int | None) -> Iterator[LessonRecord]:
-    """Give a lesson's record to change, and save it afterwards."""
+def recording(path: Path, lesson: str, seed: int | None) -> Iterator[tuple[Progress, LessonRecord]]:
+    """Give the progress and a lesson's record in it to change, and save them afterwards."""
     progress = progress_so_far(path)
-    record = next((each for each in progress.lessons if (each.lesson, each.seed) == (lesson, seed)), None)
-    if record is None:
+    if (record := progress.record(lesson, seed)) is None:
         progress.lessons.append(record := LessonRecord(lesson=lesson, seed=seed))
-    yield record.model_copy() if record.passed else record
+    yield progress, record.model_copy() if record.passed and record.work else record
     progress.save(path)

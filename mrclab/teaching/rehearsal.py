@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +16,9 @@ from mrclab.lab import Lab
 from mrclab.model.errors import EXIT_INCONCLUSIVE, LabError
 from mrclab.teaching import course
 from mrclab.teaching.attempts import AFTER_SOLUTION, CONTINUED, read_attempts
-from mrclab.teaching.lesson import Lesson
+from mrclab.teaching.lesson import Lesson, sentences
 from mrclab.teaching.pages import Block
+from mrclab.teaching.work import repeat, write_files
 
 _TIMEOUT_S = 600
 _STRICT_WAIT = 'wait() { for job in ${@:-$(jobs -p)}; do builtin wait "$job"; done; }'  # a bare one hides failures
@@ -32,12 +33,19 @@ class Mismatch(LabError):
     """A lesson does not do what its page or its attempts say."""
 
 
-def rehearse(lesson: Lesson, seed: int | None = None, program: Sequence[str] = ()) -> Iterator[str]:
-    """Yield the name of each step that went as written. `program` is what the shell runs for `mrclab`."""
+def rehearse(
+    lesson: Lesson, seed: int | None = None, program: Sequence[str] = (), hand_in: bool = False
+) -> Iterator[str]:
+    """Yield the name of each step that went as written. `program` is what the shell runs for `mrclab`.
+
+    With `hand_in`, the solution's work must also pass when it is repeated, as in a recheck.
+    """
     values = lesson.variant(seed)
     page, attempts = lesson.page(values), read_attempts(lesson, values)
     name = f"learn-{os.urandom(3).hex()}"
-    with course.start(lesson, name, seed, private=True) as lab, TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, ExitStack() as stack:
+        (folder := Path(scratch, "student")).mkdir()
+        lab = stack.enter_context(course.start(lesson, name, seed, private=True, student_folder=folder))
         student = _Student(lab, Path(scratch), program or (sys.executable, "-P", "-m", "mrclab"))
         step = "the page"
         try:
@@ -48,6 +56,10 @@ def rehearse(lesson: Lesson, seed: int | None = None, program: Sequence[str] = (
                 step = "the solution"
                 student.type_in(page.solution)
                 student.expect_done()
+                yield step
+            if page.solution and hand_in:
+                step = "the solution, handed in"
+                student.hand_in()
                 yield step
             follows_a_wrong_one = False
             for attempt in attempts:
@@ -82,7 +94,6 @@ class _Student:
     def __init__(self, lab: Lab, scratch: Path, program: Sequence[str]) -> None:
         self._lab, self._folder, tools = lab, scratch / "student", scratch / "bin"
         self._output = scratch / "output"
-        self._folder.mkdir()
         tools.mkdir()
         for name, script in (("sudo", 'exec "$@"'), ("mrclab", _MRCLAB.format(program=shlex.join(program)))):
             (tools / name).write_text(f"#!/bin/sh\n{script}\n")
@@ -93,17 +104,28 @@ class _Student:
     def begin_again(self) -> None:
         """Cheaper than a new lab, but its counters and the programs in its nodes run on."""
         shutil.rmtree(self._folder)
-        self._folder.mkdir()
+        self._set_up(self._folder)
+
+    def hand_in(self) -> None:
+        work, _ = course.required(self._lab.name).work(self._folder)
+        self._set_up(elsewhere := self._folder.with_name("marker"))
+        write_files(work, elsewhere)
+        if troubles := repeat(self._lab, work):
+            raise Mismatch(f"{troubles[0]}: {work.commands}")
+        self.expect_done(elsewhere)
+
+    def _set_up(self, folder: Path) -> None:
+        folder.mkdir()
         self._lab.allow()
         self._lab.heal()
-        course.required(self._lab.name).set_up(self._lab)
+        course.required(self._lab.name).set_up(self._lab, folder)
 
-    def expect_done(self) -> None:
-        if problems := course.required(self._lab.name).check(self._folder):
+    def expect_done(self, folder: Path | None = None) -> None:
+        if problems := sentences(course.required(self._lab.name).check(folder or self._folder)):
             raise Mismatch("the check should pass, and says:\n" + "\n".join(problems))
 
     def expect_problems(self, complaints: Sequence[str] = ()) -> None:
-        if not (problems := course.required(self._lab.name).check(self._folder)):
+        if not (problems := sentences(course.required(self._lab.name).check(self._folder))):
             raise Mismatch("the check passes, though the task is not done")
         for complaint in complaints:
             if not any(re.search(_pattern(complaint), " ".join(problem.split())) for problem in problems):

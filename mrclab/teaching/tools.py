@@ -1,7 +1,7 @@
 """What set-ups and checks need besides `Lab`: a shell in a node, hidden faults, and the packets on a link."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from mrclab.packets.reader import CaptureReader
 Packet = dict[str, Any]  # as `mrclab decode --json` prints one
 _PURPOSE = "a lesson"
 _RECORDER_START_S = 600.0  # Python starts slowly in an emulated guest on a busy machine
+_KEPT_FRAMES = 32
 _RECORDER_LIMITS = ("--snap", "256", "--count", "100000")  # the lab's folder is in memory
 
 
@@ -66,6 +67,35 @@ def recorded(lab: Lab, link: str) -> list[Packet]:
         raise BadInput(f"{link} is not being recorded; call record() in set_up()")
     with _recording(lab, link).open("rb") as file:
         return [decode(each) for each in CaptureReader(file, link)]
+
+
+def sent_by_hand(lab: Lab) -> dict[str, list[bytes]]:
+    """The last UDP frames that went into each recorded link from its named end, but for the NIC's own."""
+    found = {}
+    for port in (port for port in lab.layout.ports if _recording(lab, port.name).exists()):
+        with _recording(lab, port.name).open("rb") as file:
+            own = (each for each in CaptureReader(file, port.name) if each.frame[6:12].hex(":") == port.node.mac)
+            by_hand = (
+                each for each in own if decode(each).get("destination_port") not in (None, lab.topology.udp_port)
+            )
+            if frames := [each.frame.ljust(each.length, b"\0") for each in by_hand][-_KEPT_FRAMES:]:
+                found[port.name] = frames
+    return found
+
+
+def send_again(lab: Lab, link: str, frames: Sequence[bytes]) -> None:
+    """Return once they have been recorded, and have had the time to cross the fabric."""
+    for frame in frames[-_KEPT_FRAMES:]:
+        lab.send_frame(lab.layout.port(link), frame)
+    deadline = lab.now() + _RECORDER_START_S / 10
+    while len(sent_by_hand(lab).get(link, ())) < len(frames[-_KEPT_FRAMES:]) and lab.now() < deadline:
+        lab.sleep("1rtt")
+    lab.sleep("4rtt")
+
+
+def restart_frr(lab: Lab, node: str, **configs: str) -> None:
+    """Start FRR's daemons afresh in a node, each with its configuration, as in `zebra="", bgpd=text`."""
+    lab.linux(_PURPOSE).restart_frr(lab.layout.node(node), configs)
 
 
 def _recording(lab: Lab, link: str) -> Path:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from mrclab.model.errors import LabError
 
+_SHARED = "/var/cache"
+
 
 def cache_dir() -> Path:
     base = Path(os.environ.get("XDG_CACHE_HOME", ""))
@@ -20,7 +22,12 @@ def note(message: str) -> None:
 
 
 def cached(name: str, build: Callable[[Path, Path], None]) -> Path:
-    """The cache's folder `name`. If it is absent, `build(folder, scratch)` fills it first."""
+    """The cache's folder `name`, which may be in the cache that all users share.
+
+    If it is absent, `build(folder, scratch)` fills it first.
+    """
+    if os.path.isdir(shared := Path(os.environ.get("MRCLAB_SHARED_CACHE") or _SHARED) / "mrclab" / "vm" / name):
+        return shared
     entry = cache_dir() / name
     try:
         if not entry.is_dir():

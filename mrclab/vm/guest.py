@@ -17,6 +17,7 @@ class Guest:
 
     `workdir` is a path in the guest. `shared`, if given, is the host folder that is mounted there, writable.
     `cached` is a folder below it, as a relative path, that is faster because the guest misses the host's changes.
+    `visible` are further host folders, which the guest sees where the host has them, and cannot change either.
     `forwards` pairs a TCP port on the host's loopback with the one on the guest's that it leads to.
     """
 
@@ -26,6 +27,7 @@ class Guest:
     workdir: Path
     shared: Path | None
     cached: Path | None = None
+    visible: tuple[Path, ...] = ()
     cpus: int
     memory_mib: int
     forwards: tuple[tuple[int, int], ...] = ()

@@ -38,8 +38,8 @@ def run(
     venv = Path(sys.prefix).resolve()
     guest = Guest(
         root=ROOT,
-        command=tuple(command) or _shell(),
-        environment=_environment(),
+        command=tuple(command) or shell(),
+        environment=environment(),
         workdir=workdir,
         shared=None if workdir == ROOT else workdir,
         cached=venv.relative_to(workdir) if workdir != ROOT and workdir in venv.parents else None,
@@ -50,14 +50,14 @@ def run(
     return launch(guest, timeout_s=timeout_s, kernel_package=kernel_package)
 
 
-def _shell() -> tuple[str, ...]:
+def shell() -> tuple[str, ...]:
     # The user's start-up files could reorder PATH, and take many seconds under emulation.
     if os.access("/bin/bash", os.X_OK):
         return ("env", r"PS1=\h:\w\$ ", "/bin/bash", "--norc")
     return ("/bin/sh",)
 
 
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     passed = {k: v for k, v in os.environ.items() if k in PASSED_VARIABLES or k.startswith("MRCLAB_")}
     path = dict.fromkeys([sysconfig.get_path("scripts"), *os.get_exec_path(), *SYSTEM_PATH])
     return {"HOME": "/root", "USER": "root", **passed, "PATH": os.pathsep.join(path)}

@@ -104,6 +104,8 @@ def _arguments(guest: Guest, kernel: Kernel, fds: Mapping[str, int]) -> list[str
     arguments += ["-initrd", f"/proc/self/fd/{fds['initramfs']}"]
     arguments += _export(MODULES_TAG, kernel.modules, writable=False)
     arguments += _export(ROOT_TAG, guest.root, writable=False)
+    for number, folder in enumerate(guest.visible):
+        arguments += _export(f"{ROOT_TAG}{number}", folder, writable=False)
     if guest.shared:
         arguments += _export(SHARED_TAG, guest.shared, writable=True)
         if guest.cached:

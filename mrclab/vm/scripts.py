@@ -46,10 +46,14 @@ for module in $modules; do
     esac
 done
 
-mount -t 9p -o {ROOT_OPTIONS} {ROOT_TAG} /lower
 mount -t tmpfs -o mode=755 tmpfs /scratch
-mkdir /scratch/upper /scratch/work
-mount -t overlay -o lowerdir=/lower,upperdir=/scratch/upper,workdir=/scratch/work overlay /new
+overlay() {{
+    mkdir -p /lower/$1 /scratch/$1/upper /scratch/$1/work "/new$2"
+    mount -t 9p -o {ROOT_OPTIONS} $1 /lower/$1
+    mount -t overlay -o lowerdir=/lower/$1,upperdir=/scratch/$1/upper,workdir=/scratch/$1/work overlay "/new$2"
+}}
+overlay {ROOT_TAG}
+eval "$overlays"
 cd /new
 mkdir -p proc sys dev run
 mount -t proc proc proc
@@ -162,6 +166,9 @@ def settings(guest: Guest, modules: list[str], size: os.terminal_size | None, st
     values = {
         "modules": " ".join(modules),
         "relays": " ".join(f"{relay}:{port}" for relay, (_, port) in relay_ports(guest)),
+        "overlays": "\n".join(
+            shlex.join(["overlay", f"{ROOT_TAG}{number}", str(folder)]) for number, folder in enumerate(guest.visible)
+        ),
         "workdir": str(guest.workdir),
         "shared": "yes" if guest.shared else "",
         "cached": str(guest.cached) if guest.shared and guest.cached else "",

@@ -7,7 +7,7 @@ import pytest
 from support import wait_for
 
 from mrclab import BadInput, Lab, Unsupported, write
-from mrclab.engines.kernel import bgp, processes
+from mrclab.engines.kernel import frr, processes
 
 SHAPE = {"planes": 1, "leaves": 2, "spines": 2, "hosts_per_leaf": 1, "routing": "bgp", "bfd": True}
 
@@ -108,7 +108,7 @@ def test_changes_that_break_no_route_are_removed_too_and_can_be_put_back(lab):
 
 
 def test_without_frr_it_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(bgp, "DAEMON_FOLDERS", (str(tmp_path),))
+    monkeypatch.setattr(frr, "DAEMON_FOLDERS", (str(tmp_path),))
     with pytest.raises(Unsupported, match="apt install frr"):
         Lab.up(SHAPE, private=True)
 

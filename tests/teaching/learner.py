@@ -9,6 +9,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 from warm import prepare, serve, warm_up
 
+HANDED_IN = os.environ.get("HANDED_IN", "endx exam").split()  # in the guest it is slow, so not for every lesson
+
 
 def take(lessons):
     from mrclab.model.errors import LabError
@@ -25,7 +27,7 @@ def take(lessons):
             name, _, seed = lesson.partition(":")
             began = time.monotonic()
             try:
-                for step in rehearse(find_lesson(name), int(seed) if seed else None, program):
+                for step in rehearse(find_lesson(name), int(seed) if seed else None, program, name in HANDED_IN):
                     print(f"{time.monotonic() - began:6.1f} s  {name}: {step}", file=sys.stderr, flush=True)
                 print("passed", lesson, flush=True)
             except LabError as error:

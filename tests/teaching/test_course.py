@@ -13,6 +13,7 @@ from support import mrclab
 
 import mrclab as package
 from mrclab import BadInput
+from mrclab.cli.learn_view import print_blocks
 from mrclab.teaching import api
 from mrclab.teaching.attempts import read_attempts
 from mrclab.teaching.catalogue import course_lessons, find_lesson
@@ -55,9 +56,19 @@ def test_a_lesson_has_a_drawing_a_prediction_a_task_and_attempts(lesson):
 
 @each_lesson
 def test_seeds_give_variants_that_differ_and_repeat(lesson):
-    variants = [lesson.variant(seed) for seed in range(12)]
-    assert variants == [Lesson(lesson.folder).variant(seed) for seed in range(12)]
-    assert len({str(lesson.page(values).solution) for values in variants}) > 1
+    variants = [lesson.variant(seed) for seed in range(90)]
+    assert variants == [Lesson(lesson.folder).variant(seed) for seed in range(90)]
+    answers = [str([block for block in lesson.page(each).solution if block.kind == "sh"]) for each in variants]
+    assert min(len({*answers[first : first + 30]}) for first in (0, 30, 60)) >= 20
+
+
+@each_lesson
+def test_a_prediction_is_asked_before_its_answer_and_no_table_is_cut_off(lesson, capsys, monkeypatch):
+    first, *rest = (page := lesson.page()).parts
+    assert rest and "**Predict.**" in first[-1].text.split("\n\n")[-1]
+    monkeypatch.setenv("COLUMNS", "80")
+    print_blocks(prose := [block for block in page.body if block.kind == "prose"], None)
+    assert capsys.readouterr().out.count("…") == sum(block.text.count("…") for block in prose)
 
 
 @each_lesson
@@ -78,9 +89,12 @@ def test_the_manual_names_the_whole_api_and_every_lesson():
     assert listed == [(lesson.label, lesson.name) for lesson in LESSONS]
 
 
-def test_released_lessons_keep_their_names_and_numbers():
-    names = [find_lesson(str(number)).name for number in range(1, 9)]
-    assert names == ["tables", "usid", "steer", "sid", "spray", "failure", "trimming", "probes"]
+def test_lessons_are_numbered_in_their_order_and_the_changelog_maps_the_released_numbers():
+    assert [lesson.number for lesson in LESSONS] == [*range(1, len(LESSONS) + 1)]
+    released = "tables usid steer sid spray failure trimming probes srh endx vpn backup roce allreduce sizing exam"
+    changelog = " ".join((DOCS.parent / "CHANGELOG.md").read_text().split())
+    for number, lesson in enumerate(map(find_lesson, released.split()), 1):
+        assert number == lesson.number or f"`{lesson.name}` {number} → {lesson.number}" in changelog
 
 
 def test_a_stray_page_among_the_lessons_draws_a_message(example, monkeypatch):
@@ -178,8 +192,8 @@ def test_a_lesson_from_outside_is_taken_by_a_class_and_marked(tmp_path, name):
         marks = {row["student"]: (row["seeds"], row["detour"]) for row in csv.DictReader(file)}
     assert marks == {"Student Één": (str(seeds["b"]), "1"), "Student Zwei": (str(seeds["a"]), "0")}
     details = run("instructor", "learn", "marks", handed_in / "one.json", "--details").splitlines()
-    assert details[0].endswith("lesson,seed,passed,checks,hints,solution_shown")
-    assert details[1].endswith(f"detour,{seeds['b']},1,2,1,1")
+    assert details[0].endswith("lesson,seed,passed,checks,hints,solution_shown,mark")
+    assert details[1].endswith(f"detour,{seeds['b']},1,2,1,1,1")
 
 
 def test_one_bad_file_does_not_stop_the_marking_and_names_stay_text(tmp_path):

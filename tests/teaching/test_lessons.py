@@ -9,20 +9,20 @@ import warm
 from support import mrclab, mrclab_json
 
 from mrclab.engines.kernel import trials
-from mrclab.model.errors import Unsupported
 from mrclab.teaching import course
 from mrclab.teaching.catalogue import course_lessons, find_lesson
 from mrclab.teaching.rehearsal import rehearse
 
 ROOT = Path(__file__).parents[2]
 LESSONS = course_lessons(pytest.fail)
+HANDED_IN = "the solution, handed in"
 NEED_SEG6 = [lesson.name for lesson in LESSONS if lesson.settings.needs_seg6]
 
 
 @pytest.mark.root
 @pytest.mark.parametrize("lesson", [each for each in LESSONS if each.name not in NEED_SEG6], ids=lambda each: each.name)
 def test_the_page_the_solution_and_the_attempts_go_as_written(lesson):
-    assert list(rehearse(lesson, None, warm.program()))[:2] == ["the page", "the solution"]
+    assert [*rehearse(lesson, None, warm.program(), hand_in=True)][:3] == ["the page", "the solution", HANDED_IN]
 
 
 @pytest.mark.guest
@@ -45,7 +45,7 @@ def test_a_kernel_that_drops_a_flavor_is_refused_with_the_way_to_a_newer_one(les
     """The guest shows that a newer kernel is not."""
     monkeypatch.setattr(trials, "choose_dataplane", lambda wanted: "seg6")
     monkeypatch.setattr(trials.messages, "sid_route", lambda prefix, *_, **__: trials.messages.route(prefix, ()))
-    with pytest.raises(Unsupported, match=rf"{need}.*ignores the flavor.*\n'mrclab vm' opens"):
+    with pytest.raises(course.NeedsGuest, match=rf"{need}.*ignores the flavor"):
         course.start(find_lesson(lesson), name)
     assert course.current(name) is None
 
@@ -57,17 +57,19 @@ def test_the_commands(name, tmp_path):
 
     assert "no lesson is under way" in learn("check", status=2).stderr
     assert "did you mean 'tables'" in learn("start", "table", status=2).stderr
-    assert f"\nmrclab --name {name} trace h0 h1" in learn("start", "1").stdout.replace("sudo ", "")
+    assert learn("start", "1").stdout.endswith("learn next.\n\n")
+    assert f"\nmrclab --name {name} trace h0 h1" in learn("next").stdout.replace("sudo ", "")
     assert mrclab_json("learn", "list", "--name", name)["current"] == "tables"
-    assert "lost at p1-spine0" in learn("check", status=1).stdout
+    assert "lost on 2 of the 16" in (said := learn("check", status=1).stdout) and "spine" not in said
+    assert "fcbb" not in mrclab("--name", name, "heal", "--dry-run").stdout
     assert [learn("hint").stdout[:6] for _ in range(3)] == ["Hint 1", "Hint 2", "Hint 2"]
     assert "route replace" in learn("solution").stdout
     mend = ["sh", "-c", "ip -6 route replace fcbb:bb00:$0::/48 via fe80::4d:$1 dev $2"]
     mrclab("--name", name, "exec", "p1-leaf0", "--", *mend, "1401", "3ff:fe01:1", "spine1")
-    mrclab("--name", name, "exec", "p0-spine1", "--", *mend, "100", "2ff:fe00:0", "leaf0")
+    mrclab("--name", name, "exec", "p2-spine1", "--", *mend, "2100", "2ff:fe02:0", "leaf0")
     assert "Next: " in learn("check").stdout
     if trials.failure_of(trials.try_seg6):
-        assert " vm' opens a shell" in learn("start", "sid", status=3).stderr
+        assert "learn start sid --guest" in learn("start", "sid", status=3).stderr
         assert course.current(name).lesson.name == "tables"
     learn("start", "tables")
     learn("check", status=1)

@@ -9,7 +9,8 @@ _TIMEOUT_S = 0.5
 def variant(pick: Pick) -> dict[str, object]:
     usual, spare = pick([(2, 4), (4, 2)])
     link = "fd01:603:604::" if spare == 4 else "fd01:602:603::"
-    return {"usual": usual, "spare": spare, "r3_address": f"{link}603", "spare_address": f"{link}60{spare}"}
+    addresses = {"r3_address": f"{link}603", "spare_address": f"{link}60{spare}"}
+    return {"usual": usual, "spare": spare, "function": f"e{pick(range(100, 1000))}", **addresses}
 
 
 def set_up(lab: Lab, exercise: Exercise) -> None:
@@ -33,6 +34,8 @@ def check(lab: Lab, exercise: Exercise) -> Problems:
         yield f"{spare}'s own routes now use its costly link, as they do after a full heal. They must lead back to r1."
     elif repaired.problem:
         yield f"The link from r1 to {usual} was taken down. {repaired.problem}"
+    elif exercise.values["function"] not in repaired.hops[1].destination.split(":"):
+        yield f"The repair works, but the adjacency's number in it is not {exercise.values['function']}."
     elif (normal := ping(lab, "a", "b", timeout_s=_TIMEOUT_S)).problem:
         yield f"All links are up. {normal.problem}"
     elif normal.nodes != ["r1", usual, "r3", "b"]:

@@ -10,7 +10,7 @@ _TIMEOUT_S = 0.5
 
 def variant(pick: Pick) -> dict[str, object]:
     near, far = pick([(2, 4), (4, 2)])
-    return {"near": near, "far": far}
+    return {"near": near, "far": far, "function": f"c{pick(range(100, 1000))}"}
 
 
 def set_up(lab: Lab, exercise: Exercise) -> None:
@@ -30,6 +30,8 @@ def check(lab: Lab, exercise: Exercise) -> Problems:
         yield f"The ping goes {' > '.join(result.nodes)}, and not r1 > {near} > {far} > r3 > b."
     elif not {"End.X", "uA"} & {behaviour for node, behaviour in result.behaviours if node == near}:
         yield f"A route takes the ping from {near} to {far}, so other traffic can take that link too. Use End.X."
+    elif not result.hops[1].destination.startswith(sid := "fcbb:bb00:60{near}:{function}:".format_map(exercise.values)):
+        yield f"The ping reaches {near} as {result.hops[1].destination}, and the link's SID is to be {sid}:."
     elif result.hops[0].headers[0].segments_left is None:
         yield "The ping leaves a without an SRH, so PSP has nothing to remove. Give each segment an address of its own."
     elif (left := result.hops[3].headers[0].segments_left) is not None:

@@ -5,12 +5,12 @@ from mrclab.teaching.api import Exercise, Pick, Problems, check_drained, hide_fa
 
 
 def variant(pick: Pick) -> dict[str, str]:
-    plane, leaf, spine = pick([1, 2]), pick([2, 1, 0]), pick([1, 0])
+    plane, leaf, spine = pick([1, 2]), pick([2, 1, 0]), pick([1, 0, 2, 3])
     return {
         "link": f"p{plane}-leaf{leaf}:spine{spine}",
         "link_spine": f"p{plane}-spine{spine}",
         "host": f"h{leaf}",
-        "spine": f"p{3 - plane}-spine{pick([0, 1])}",
+        "spine": f"p{3 - plane}-spine{pick(range(4))}",
     }
 
 

@@ -1,21 +1,19 @@
 """The student writes a mapper, which is tried on every single fault of a plane."""
 
-import traceback
-from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from random import SystemRandom
 
 from mrclab import Lab
-from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, hide_faults
+from mrclab.teaching.api import Exercise, Pick, Problems, hide_faults, student_function
 
-FILE = "mapper.py"
+FILE, SPINES = "mapper.py", range(4)
 
 
 def variant(pick: Pick) -> dict[str, object]:
     """The page traces from leaf 0, so the fault is elsewhere."""
-    plane = pick([1, 0])
-    link = f"p{plane}-leaf{pick([2, 1])}:spine{pick([0, 1])}"
+    plane = pick([1, 0, *range(2, 8)])
+    link = f"p{plane}-leaf{pick([2, 1])}:spine{pick(SPINES)}"
     return {"plane": plane, "digit": plane or "", "link": link}  # addresses are printed without leading zeros
 
 
@@ -25,27 +23,28 @@ def set_up(lab: Lab, exercise: Exercise) -> None:
 
 
 def check(lab: Lab, exercise: Exercise) -> Problems:
-    plane, names = f"p{exercise.values['plane']}", {"__name__": "mapper"}
-    code = exercise.read(FILE)
-    _as_the_student(lambda: exec(compile(code, FILE, "exec"), names))
-    if not callable(locate := names.get("locate")):
-        raise NotYet(f"{FILE} has no function locate.")
+    plane, link = f"p{exercise.values['plane']}", exercise.values["link"]
     kinds: list[list[str | None]] = [
         [None],
         [f"{host}:{plane}" for host in lab.hosts],
         [f"{plane}-leaf{leaf}" for leaf in range(3)],
-        [f"{plane}-leaf{leaf}:spine{spine}" for leaf in range(3) for spine in range(2)],
-        [f"{plane}-spine{spine}" for spine in range(2)],
+        [f"{plane}-leaf{leaf}:spine{spine}" for leaf in range(3) for spine in SPINES],
+        [f"{plane}-spine{spine}" for spine in SPINES],
     ]
-    with Lab.up(exercise.folder / "topology.yaml", engine="virtual") as copy:
-        comes_back = partial(_comes_back, copy, exercise.values["plane"])
-        for parts in kinds:
-            for part in parts:
-                with copy.fault("blackhole", part) if part else nullcontext():
-                    answer = _as_the_student(lambda: locate(comes_back))
-                if answer != part and answer != _from_the_other_end(part):
-                    yield f"With {part or 'nothing'} dead, locate returned {answer!r}."
-                    break
+    parts, answers = [part for kind in kinds for part in kind], {}
+    SystemRandom().shuffle(parts)  # so that a program cannot know the answer by counting its calls
+    with (
+        student_function(lab, exercise, FILE, "locate") as locate,
+        Lab.up(exercise.folder / "topology.yaml", engine="virtual") as copy,
+    ):
+        for part in parts:
+            with copy.fault("blackhole", part) if part else nullcontext():
+                answers[part] = locate(partial(_comes_back, copy, exercise.values["plane"]))
+    for kind in kinds:
+        for part in [part for part in kind if answers[part] not in (part, _from_the_other_end(part))][:1]:
+            yield f"With {part or 'nothing'} dead, locate returned {answers[part]!r}."
+    if exercise.rows("dead.txt") not in ([[link]], [[_from_the_other_end(link)]]):
+        yield "dead.txt does not name the part that is dead in this lab."
 
 
 def _comes_back(lab: Lab, plane: int, host: str, address: str) -> bool:
@@ -61,12 +60,3 @@ def _from_the_other_end(part: str | None) -> str | None:
         return part
     plane, leaf, spine = part.replace(":", "-").split("-")
     return f"{plane}-{spine}:{leaf}"
-
-
-def _as_the_student(action: Callable[[], Any]) -> Any:
-    try:
-        return action()
-    except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE]
-        place = f" at line {lines[-1]}" if lines else ""
-        raise NotYet(f"{FILE} stopped{place}, with {type(error).__name__}: {error}") from None

@@ -1,5 +1,5 @@
 version: 1
-planes: 2
+planes: 8
 leaves: 3
-spines: 2
+spines: 4
 hosts_per_leaf: 2

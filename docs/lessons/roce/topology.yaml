@@ -1,7 +1,7 @@
 version: 1
 planes: 1
 leaves: 2
-spines: 4
+spines: 10
 hosts_per_leaf: 1
 routing: ecmp
 trimming: false

@@ -1,6 +1,6 @@
 """Some uplinks are slow, and the student pins a write to the best four paths."""
 
-from mrclab import Lab
+from mrclab import Lab, write
 from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, hide_faults
 
 PLANES, SPINES = range(4), range(3)
@@ -25,15 +25,18 @@ def set_up(lab: Lab, exercise: Exercise) -> None:
 
 
 def check(lab: Lab, exercise: Exercise) -> Problems:
+    words = [word for row in exercise.rows("evs.txt") for word in row]
+    if unknown := set(words) - {str(256 * plane + spine) for plane in PLANES for spine in SPINES}:
+        raise NotYet(f"evs.txt has {min(unknown)!r}, which is no EV from h0 to h1.")
+    if len(set(words)) != 4:
+        raise NotYet(f"evs.txt has {len(set(words))} of the EVs, and should have four.")
+    if not (result := write(lab, "h0", "h1", "128KiB", pinned_evs=[*map(int, set(words))])).verified:
+        raise NotYet(f"A write on those EVs failed: {result.error}.")
     used = [path for path in lab.paths("h0", "h1") if path["packets"]]
-    if len(used) != 4:
-        raise NotYet(f"The last write from h0 to h1 used {len(used)} of the EVs, and should use four.")
     if (ports := len({path["plane"] for path in used})) != 4:
         yield f"Those four EVs leave h0 by only {ports} of its ports, and a port is no faster than one path."
     if slow := sum(path["ev"] not in _fast(exercise) for path in used):
         yield f"The uplinks of {slow} of those EVs were slow when the lesson began."
-    if sum(path["packets"] for path in used) < 256:
-        yield "The write was smaller than 1 MiB."
 
 
 def _fast(exercise: Exercise) -> list[int]:

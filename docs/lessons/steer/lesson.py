@@ -7,7 +7,7 @@ _PING_HEADERS, _ETHERNET_BYTES, _TIMEOUT_S = 48, 14, 0.5
 
 
 def variant(pick: Pick) -> dict[str, object]:
-    (out, back), mtu = pick([(4, 2), (2, 4)]), pick(range(1400, 1490, 10))
+    (out, back), mtu = pick([(4, 2), (2, 4)]), pick(range(1400, 3000, 10))
     return {"out": out, "back": back, "mtu": mtu, "packet": mtu - 100, "data": mtu - 100 - _PING_HEADERS}
 
 

@@ -1,5 +1,5 @@
 version: 1
-planes: 2
+planes: 4
 leaves: 2
 spines: 2
 hosts_per_leaf: 1

@@ -1,3 +1,3 @@
 version: 1
 part: 3
-position: 4
+position: 5

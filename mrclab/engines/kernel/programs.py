@@ -2,7 +2,7 @@
 
 import socket
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -69,6 +69,11 @@ class NodePrograms:
         from mrclab.engines.kernel.sightings import follow_ping
 
         return follow_ping(self._layout, self._namespaces, source, ping, timeout_s)
+
+    def restart_frr(self, node: Node, configs: Mapping[str, str]) -> None:
+        from mrclab.engines.kernel import frr
+
+        frr.restart(self._namespaces, node.name, self.folder / "frr" / node.name, configs)
 
     def unlist_faults(self) -> None:
         with self._store.locked():

@@ -1,0 +1,3 @@
+version: 1
+part: 3
+position: 4

@@ -1,0 +1,3 @@
+version: 1
+part: 4
+position: 4

@@ -1,0 +1,5 @@
+version: 1
+planes: 1
+leaves: 2
+spines: 1
+hosts_per_leaf: 1
