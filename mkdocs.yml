@@ -1,4 +1,4 @@
-# `mkdocs serve` shows the manual. Its home page is the README, whose tables of pages are also the navigation.
+# `mkdocs serve` shows the manual. Its home page is the README, and the tables of docs/contents.md are its navigation.
 site_name: mrclab
 site_description: An AI supercomputer's network on one Linux machine
 strict: true

@@ -1,5 +1,9 @@
 """Commands and flags are promises to scripts, so one that goes missing or changes its spelling fails here."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import typer
 
@@ -64,3 +68,15 @@ def test_promised_flags_exist(name, flags):
 @pytest.mark.parametrize("name", ["up", "demo", "drill", "compare", "sweep", "reproduce", "ui", "mininet"])
 def test_a_command_that_builds_a_lab_takes_plugins(name):
     assert any("--plugin" in parameter.opts for parameter in COMMANDS[name].params)
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("dri", "drill"), ("learn marks --rec", "--recheck")])
+def test_the_shell_completes_commands_and_options(typed, offered):
+    words = {
+        "_MRCLAB_COMPLETE": "complete_bash",
+        "COMP_WORDS": f"mrclab {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
+    assert subprocess.check_output([sys.executable, "-m", "mrclab"], env=os.environ | words, text=True).split() == [
+        offered
+    ]

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import grimp
+import networkx
 import pytest
 
 from mrclab.engines.kernel import teardown
@@ -59,3 +61,11 @@ def test_the_commands_of_a_running_lab(name):
         "down": {MODEL},
     }.items():
         assert heavy_imports("--name", name, *command.split()) <= allowed, command
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    packages = grimp.build_graph(
+        "mrclab", "nic_agent", "switch_agent", exclude_type_checking_imports=True, cache_dir=None
+    )
+    graph = networkx.DiGraph({each: packages.find_modules_directly_imported_by(each) for each in packages.modules})
+    assert [each for each in networkx.strongly_connected_components(graph) if len(each) > 1] == []

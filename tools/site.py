@@ -33,9 +33,9 @@ def _entry(title: str, page: str) -> dict[str, object]:
 
 
 def on_config(config: MkDocsConfig) -> None:
-    """Make a section of the navigation from each table under the README's heading "Manual"."""
-    config.nav = [{"Home": "index.md"}]
-    for table in re.findall(r"(?:^\|.*\n)+", _readme().partition("\n## Manual\n")[2], re.MULTILINE):
+    """Make a section of the navigation from each table of contents.md."""
+    config.nav = [{"Home": "index.md"}, {"Contents": "contents.md"}]
+    for table in re.findall(r"(?:^\|.*\n)+", (DOCS / "contents.md").read_text(encoding="utf-8"), re.MULTILINE):
         pages = re.findall(r"^\| \[(.+?)\]\((.+?)\)", table, re.MULTILINE)
         config.nav.append({table.split("|")[1].strip(): [_entry(*page) for page in pages]})
 

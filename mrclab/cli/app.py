@@ -13,7 +13,6 @@ from mrclab.model.errors import LabError
 
 app = typer.Typer(
     cls=GroupedCommands,
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

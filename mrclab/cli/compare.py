@@ -32,7 +32,7 @@ def compare(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Run one drill on MRC and on the designs that it replaces, with the same seed.
+    """Which design is better? Run one drill on MRC and on those that it replaces, with the same seed.
 
     The exit status is 1 if MRC fails the drill or any design corrupts data, and 4 if the machine did not keep up.
     A baseline that misses the drill's expectations is a result, not a failure.

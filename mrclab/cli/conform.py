@@ -17,7 +17,10 @@ def conform(
     name: Name = None,
     as_json: Json = False,
 ) -> None:
-    """Test a host's NIC as an MRC receiver, with scripted packets. The exit status is 1 if it fails a case."""
+    """Test a host's NIC as an MRC receiver, with scripted packets.
+
+    The exit status is 1 if it fails a case.
+    """
     from mrclab.diagnosis.conformance import suite
     from mrclab.lab import Lab
 

@@ -71,7 +71,7 @@ def drill(
     jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Drills at a time, in virtual time.")] = 1,
     as_json: Json = False,
 ) -> None:
-    """Run traffic through scripted faults, and judge the outcome.
+    """Does it hold? Run traffic through scripted faults, and judge the outcome.
 
     The exit status is 0 if every drill passes, 1 if one fails or aborts, and 4 if the machine did not keep up.
     """

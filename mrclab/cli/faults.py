@@ -77,7 +77,7 @@ def heal(
 ) -> None:
     """Heal a target's faults, or restore the whole fabric, whoever broke it."""
     from mrclab.lab import Lab
-    from mrclab.teaching import course
+    from mrclab.teaching.marker import set_up_edits
 
     if undo and (target or kind or dry_run or save):
         raise BadInput("--undo puts back all that the last heal removed, so it takes no target and no other option")
@@ -89,7 +89,7 @@ def heal(
         _save(lab, target, save)
     healed, removed = lab.healing(target, kind, dry_run)
     left = [each for each in lab.faults() if each not in healed]
-    given = sitting.given if (sitting := course.current(name)) else []  # which would give a lesson's answers away
+    given = set_up_edits(name)  # which would give a lesson's answers away
     own = [each for each in removed if each not in given]
     if own != removed:
         output.note(

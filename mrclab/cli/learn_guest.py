@@ -12,7 +12,6 @@ from mrclab.engines.names import lab_name
 from mrclab.model.errors import Unsupported
 
 Guest = Annotated[bool, typer.Option("--guest", help="Take it in a shell in a QEMU guest, which needs no root.")]
-_MEMORY_MIB = 1024
 _SAVE_EVERY = "1min"
 
 
@@ -39,4 +38,4 @@ def take_in_guest(again: list[str], name: str | None) -> int:
         setsid {learn} save --every {_SAVE_EVERY} </dev/null >/dev/null 2>&1 &
         {shlex.join(host.shell())}
         {learn} save"""
-    return host.run(["bash", "-c", script], cpus=1, memory_mib=_MEMORY_MIB)
+    return host.run(["bash", "-c", script], cpus=1)

@@ -34,7 +34,7 @@ def reproduce(
     listing: Annotated[bool, typer.Option("--list", help="Check and list the experiments, and run nothing.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Run the MRC paper's experiments, and set each result beside the published one.
+    """Does the lab agree with the MRC paper? Run its experiments, and set each result beside the published one.
 
     Finished runs are kept, so the same command resumes after an interruption. A result that differs is still a result:
     the exit status is 0 if every experiment was run.

@@ -39,7 +39,7 @@ def sweep(
     faults: Faults = "same-share",
     as_json: Json = False,
 ) -> None:
-    """Run one drill with every combination of some settings, designs and seeds.
+    """Which setting is best? Run one drill with every combination of some settings, designs and seeds.
 
     Finished runs are kept, so the same command resumes after an interruption. A check that fails is a finding: the exit
     status is 0 unless a run aborts, corrupts data or stays inconclusive.

@@ -29,7 +29,7 @@ def validate(
     name: Name = None,
     as_json: Json = False,
 ) -> None:
-    """Accept a fabric in stages: hosts, racks, then the whole."""
+    """Is this running lab fit for use? Test it in stages: hosts, racks, then the whole."""
     from mrclab import files
     from mrclab.diagnosis.acceptance import stages
     from mrclab.diagnosis.acceptance.page import render_page

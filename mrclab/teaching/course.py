@@ -3,7 +3,7 @@
 import fcntl
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 
 from mrclab.engines.kernel import teardown, trials
 from mrclab.engines.kernel.folder import require_root
-from mrclab.engines.kernel.state import Store
 from mrclab.engines.names import lab_name
 from mrclab.lab import Lab
 from mrclab.model.edits import ManualEdit
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.teaching.exercise import Exercise
 from mrclab.teaching.lesson import Lesson, LessonSettings
+from mrclab.teaching.marker import marker, read_marker, set_up_edits
 from mrclab.teaching.pages import Page
 from mrclab.teaching.progress import LessonRecord, Progress, Work, recording
 from mrclab.teaching.work import edits_of, read_work
@@ -47,11 +47,6 @@ class Sitting:
     def page(self) -> Page:
         return self.lesson.page(self.values)
 
-    @property
-    def given(self) -> list[ManualEdit]:
-        """The changes that the set-up made."""
-        return [ManualEdit(*each) for each in self.set_up_edits]
-
     def set_up(self, lab: Lab, student_folder: Path) -> None:
         self.notes.clear()
         self.lesson.set_up(lab, self._exercise(student_folder))
@@ -60,12 +55,12 @@ class Sitting:
 
     def work(self, student_folder: Path) -> tuple[Work, list[ManualEdit]]:
         """With the changes that it cannot hold."""
-        return read_work(Lab(self.lab_name), self.given, student_folder, self.files_read)
+        return read_work(Lab(self.lab_name), set_up_edits(self.lab_name), student_folder, self.files_read)
 
     @contextmanager
     def recording(self) -> Iterator[tuple[Progress, LessonRecord]]:
         """One at a time, since `learn save --every` runs beside the student's commands."""
-        with _marker(self.lab_name).with_suffix(".lock").open("w") as lock:
+        with marker(self.lab_name).with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with recording(Path(self.progress_file or ""), self.lesson.key, self.seed) as found:
                 yield found
@@ -85,23 +80,17 @@ class Sitting:
         return self.hints_given - 1
 
     def save(self) -> None:
-        staged = _marker(self.lab_name).with_suffix(".new")
+        staged = marker(self.lab_name).with_suffix(".new")
         staged.write_text(json.dumps(asdict(self)))
-        staged.replace(_marker(self.lab_name))
+        staged.replace(marker(self.lab_name))
 
     def _exercise(self, student_folder: Path) -> Exercise:
         random = Random(None if self.seed is None else f"{self.lesson.name} {self.seed}")
         return Exercise(self.values, self.notes, random, self.lesson.folder, student_folder, self.files_read)
 
 
-def _marker(name: str | None) -> Path:
-    return Store(lab_name(name)).folder / "lesson.json"
-
-
 def current(name: str | None) -> Sitting | None:
-    with suppress(FileNotFoundError, PermissionError):
-        return Sitting(**json.loads(_marker(name).read_text()))
-    return None
+    return Sitting(**facts) if (facts := read_marker(name)) else None
 
 
 def required(name: str | None) -> Sitting:

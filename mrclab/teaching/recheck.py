@@ -18,7 +18,7 @@ from mrclab.vm.busybox import find_busybox
 from mrclab.vm.kernel import find_kernel
 from mrclab.vm.launch import launch
 
-GUEST_MEMORY_MIB = 1536
+GUEST_MEMORY_MIB = 2048
 _BOOT_S = 120
 
 

@@ -31,9 +31,13 @@ def _mark(place: int, folder: str, seed: int | None, work: Work) -> None:
             return _tell(place=place, failure=str(error))
         try:
             write_files(work, Path(scratch))
-            troubles, problems = repeat(lab, work), course.required(_NAME).check(Path(scratch))
+            troubles = repeat(lab, work)
         except (LabError, ValueError, OSError) as error:
             return _tell(place=place, troubles=[str(error)])
+        try:
+            problems = course.required(_NAME).check(Path(scratch))
+        except LabError as error:
+            return _tell(place=place, failure=str(error))
         return _tell(place=place, troubles=troubles, tasks={task: not found for task, found in problems.items()})
 
 

@@ -1,5 +1,6 @@
 """A class's list: each student's name and seed."""
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,9 @@ def read_roster(path: Path) -> dict[str, Student]:
     """By their plain names. A header that names the columns `student` and `seed` lets there be others."""
     lines = read_lines(path)
     tables = ([*rows_of(path, lines, each)] for each in DELIMITERS)
-    rows = max(tables, key=lambda table: sum(any(map(str.isdecimal, cells)) for _, cells in table))
+    rows = max(
+        tables, key=lambda table: sum(len(cells) > 1 and any(c[:1].isdecimal() for c in cells) for _, cells in table)
+    )
     rows = rows[next((at for at, (_, cells) in enumerate(rows) if "seed" in map(str.lower, cells)), 0) :]
     headings, name_at, seed_at = [cell.lower() for cell in rows[0][1]] if rows else [], 0, 1
     if "seed" in headings:
@@ -33,6 +36,7 @@ def read_roster(path: Path) -> dict[str, Student]:
     roster: dict[str, Student] = {}
     for line, cells in rows:
         name, seed = ([*cells, *[""] * len(headings), ""][at] for at in (name_at, seed_at))
+        seed = re.sub(r"[.,]0+$", "", seed)  # as a spreadsheet may write it
         if not (name and seed.isdecimal() and len(seed) <= len(str(MAX_SEED))):
             raise BadInput(f"{path}:{line}: a row needs a name and a whole number, like 'Student One,20417'")
         if plain(name) in roster:

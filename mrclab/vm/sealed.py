@@ -12,7 +12,7 @@ from mrclab.vm.guest import Guest
 from mrclab.vm.host import SYSTEM_PATH
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64")
-_SETTINGS = ("ld.so.cache", "alternatives", "iproute2", "protocols", "services")  # of /etc
+_SETTINGS = ("ld.so.cache", "alternatives", "iproute2", "protocols", "services", "pam.d")  # of /etc; vtysh uses PAM
 _DATA = ("topologies", "drills", "examples", "templates", "docs/lessons")
 _FIRST_USER, _NOBODY = 1000, 65534
 

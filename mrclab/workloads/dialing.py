@@ -47,7 +47,7 @@ class _HalfChannel:
     def __init__(self, lab: Lab, host: str, peer: str, qps: int, options: dict[str, Any]) -> None:
         if host == peer:
             raise BadInput(f"{host} cannot dial itself; a channel joins two hosts")
-        if not isinstance(qps, Integral) or not 1 <= qps <= MAX_QPS:
+        if not isinstance(qps, int | Integral) or not 1 <= qps <= MAX_QPS:
             raise BadInput(f"a channel cannot use {qps!r} QPs; give 1 to {MAX_QPS}")
         self._lab, self._peer = lab, peer
         self.nic = lab.nic(host)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import run
+from support import mrclab
 from test_first_release import holds, keys_of
 
 from mrclab.drills import load_result
@@ -46,3 +47,10 @@ def test_its_reproduction_is_kept_whole_beside_a_new_one(tmp_path):
         {each["id"]: each for each in stored(f / "reproduction.json")["results"]} for f in (RELEASE / "paper", out)
     )
     assert holds(now["9d"], then["9d"]) and keys_of(then["latency"]) <= keys_of(now["latency"])
+
+
+def test_stored_progress_opens_whole(tmp_path):
+    shutil.copy(RELEASE / "progress.json", tmp_path / "mrclab-progress.json")
+    mrclab("learn", "submit", "A", cwd=tmp_path)
+    rows = mrclab("learn", "marks", "a.json", "--details", cwd=tmp_path).stdout.splitlines()
+    assert rows[1:] == ["A,a.json,usid,7,1,3,1,0,1", "A,a.json,exam,,0,2,0,1,0"]

@@ -16,7 +16,7 @@ from tools.references import ROOT, generated_files
 
 
 def build(root, site):
-    """The build is strict: a dead link, a dead anchor or a page that the README does not list fails it."""
+    """The build is strict: a dead link, a dead anchor or a page that contents.md does not list fails it."""
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", site]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=600)
 
@@ -37,7 +37,8 @@ def test_the_build_names_dead_links_and_unlisted_pages(tmp_path):
     shutil.copytree(ROOT / "tools", tmp_path / "tools")
     shutil.copy(ROOT / "mkdocs.yml", tmp_path)
     (tmp_path / "docs").mkdir()
-    (tmp_path / "README.md").write_text("# Home\n\n## Manual\n\n| Start | |\n|---|---|\n| [One](docs/one.md) | |\n")
+    (tmp_path / "README.md").write_text("# Home\n")
+    (tmp_path / "docs" / "contents.md").write_text("# Manual\n\n| Start | |\n|---|---|\n| [One](one.md) | |\n")
     (tmp_path / "docs" / "one.md").write_text("# One\n\n[a](gone.md), [b](two.md#nowhere), [c](../no-folder)\n")
     (tmp_path / "docs" / "two.md").write_text("# Two\n")
     built = build(tmp_path, tmp_path / "site")

@@ -20,6 +20,7 @@ from mrclab.teaching.lesson import Lesson
 from mrclab.teaching.progress import Work
 from mrclab.teaching.roster import read_roster
 from mrclab.teaching.work import write_files
+from mrclab.vm import sealed
 from mrclab.vm.cache import cache_dir
 from mrclab.vm.kernel import find_kernel
 
@@ -61,6 +62,13 @@ def test_two_users_without_root_take_a_lesson_at_once_and_one_resumes_it():
         assert [path.name for path in homes.glob("*/*")] == ["mrclab-progress.json"] * 2  # and no kernel of their own
 
 
+def test_the_sealed_guest_holds_nothing_of_the_machines_users(tmp_path):
+    sealed.fill_root(tmp_path)
+    assert {path.name for path in tmp_path.iterdir() if not path.is_symlink()} == {"etc", "root", "tmp", "var"}
+    assert not [*(tmp_path / "root").iterdir(), *tmp_path.glob("etc/*shadow*")]
+    assert Path(__file__).parents[2] not in sealed.visible_folders()
+
+
 def test_without_root_the_guest_is_offered(tmp_path):
     command = as_nobody([*MRCLAB, "learn", "start", "sid", "--seed", "7"])
     refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, stdin=subprocess.DEVNULL)
@@ -98,7 +106,7 @@ def test_a_folder_cannot_pass_for_a_shipped_lesson(tmp_path):
     "text",
     [
         "Student One,7\nStudent Two,8\n",
-        "\ufeffSeed;Mail;Name\r\n7;x;student  ONE\r\n\r\n8;y;Two Student\r\n",
+        "\ufeffSeed;Mail;Name\r\n7;x;student  ONE\r\n\r\n8,0;y;Two Student\r\n",
         'Class list\nstudent\tseed\n"One, Student"\t7\nStudent Two\t8',
     ],
 )

@@ -31,10 +31,8 @@ class VirtualClock(Scheduler):
         return timer
 
     def watch(self, nic: Nic, callback: Callable[[], None] | None) -> None:
-        from mrclab.engines.virtual.carrier import DirectCarrier
-
         if not nic.closed:
-            cast(DirectCarrier, nic.carrier).watch(callback)
+            cast(Any, nic.carrier).watch(callback)  # a DirectCarrier, whose host has this clock
 
     def run(self, until_s: float = math.inf, done: Callable[[], bool] = lambda: False) -> None:
         events = self.events
