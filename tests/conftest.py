@@ -20,7 +20,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
     """A file's tests stay on one worker. The longest files go first, and the shipped drills fill all workers last."""
-    long = ("both_dataplanes", "lessons", "builders_in_guest", "seg6", "install", "vm", "awkward_machines")
+    long = ("both_dataplanes", "class", "lessons", "builders_in_guest", "seg6", "install", "vm", "awkward_machines")
     place = {f"test_{name}.py": rank - len(long) for rank, name in enumerate(long)} | {"test_shipped_drills.py": 1}
     items.sort(key=lambda item: place.get(item.path.name, 0))
     for item in items:

@@ -119,12 +119,12 @@ def test_lab_py_works_in_a_read_only_checkout_with_a_noexec_tmp_and_no_compiler(
 def test_a_replaceable_lab_gives_way_once():
     name = f"t{os.urandom(3).hex()}"
     try:
-        for command in (("learn", "start", "1"), ("up", "tiny")):
+        for command, planes in ((("learn", "start", "1"), 4), (("up", "tiny"), 2)):
             mrclab("--name", name, "down")
             mrclab("--name", name, "up", "tiny", "--set", "planes=1", "--replaceable")
             worker = os.pidfd_open(Lab(name).agents()["h0"])
             mrclab("--name", name, *command)
-            assert Lab(name).topology.planes == 2
+            assert Lab(name).topology.planes == planes
             with open(worker, "rb") as ended:
                 assert select.select([ended], [], [], 30)[0]
         assert "already up" in mrclab("--name", name, "up", "tiny", status=2).stderr

@@ -14,12 +14,11 @@ from mrclab.cli.learn_guest import Guest, offer_guest, take_in_guest
 from mrclab.cli.learn_view import as_typed
 from mrclab.cli.options import Json, Name
 from mrclab.model.errors import EXIT_FAILED, BadInput, LabError
-from mrclab.teaching.pages import Block
 
 if TYPE_CHECKING:
     from mrclab.teaching.course import Sitting
     from mrclab.teaching.lesson import Lesson
-    from mrclab.teaching.pages import Page
+    from mrclab.teaching.pages import Block, Page
     from mrclab.teaching.progress import LessonRecord
 
 app = typer.Typer(name="learn", add_completion=False, rich_markup_mode=None)
@@ -105,6 +104,7 @@ def resume(lesson: LastLesson = None, guest: Guest = False, name: Name = None, a
     """Build a lesson's lab again, with the work that you have saved."""
     from mrclab.lab import Lab
     from mrclab.teaching.catalogue import find_lesson
+    from mrclab.teaching.pages import Block
     from mrclab.teaching.progress import progress_file, progress_so_far
     from mrclab.teaching.work import repeat
 
@@ -298,6 +298,8 @@ def _onward(sitting: "Sitting") -> str:
 
 
 def _print_lesson(lesson: "Lesson", page: "Page", name: str | None, as_json: bool, part: int | None = None) -> None:
+    from mrclab.teaching.pages import Block
+
     parts = page.parts
     blocks = [block for each in (parts if part is None else parts[part : part + 1]) for block in each]
     if first := next((at for at, block in enumerate(blocks) if block.kind == "text" and not as_json), None):

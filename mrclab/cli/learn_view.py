@@ -4,10 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from mrclab.cli import output
 from mrclab.engines.names import DEFAULT_NAME, lab_name
-from mrclab.teaching.pages import Block
+
+if TYPE_CHECKING:
+    from mrclab.teaching.pages import Block
 
 _COMMAND = re.compile(r"(sudo )?(?<![\w./-])mrclab (?!import\b)(?=[a-z])")
 _LINK = re.compile(r"\[([^]]+)\]\(\.\./\.\./([^)#]+)[^)]*\)")
@@ -26,7 +29,7 @@ def as_typed(text: str, name: str | None) -> str:
     return _COMMAND.sub(lambda match: f"{match[1] if match[1] and needs_sudo else ''}{program} ", text)
 
 
-def print_blocks(blocks: Iterable[Block], name: str | None) -> None:
+def print_blocks(blocks: Iterable["Block"], name: str | None) -> None:
     """Commands are neither indented nor wrapped, so that they can be pasted."""
     from rich.markdown import Markdown
 
@@ -48,5 +51,5 @@ def print_blocks(blocks: Iterable[Block], name: str | None) -> None:
         print()
 
 
-def as_markdown(blocks: Iterable[Block]) -> str:
+def as_markdown(blocks: Iterable["Block"]) -> str:
     return "\n\n".join(b.text if b.kind == "prose" else f"```{b.kind}\n{b.text}```" for b in blocks)

@@ -113,7 +113,7 @@ def make_fault(
 
 def fault_from_json(layout: Layout, keys: dict[str, Any]) -> Fault:
     match = Match(**keys["match"]) if "match" in keys else None
-    return make_fault(layout, keys["kind"], keys["target"], keys["value"], keys["one_way"], match=match)
+    return make_fault(layout, keys["kind"], keys["target"], keys.get("value"), keys.get("one_way", False), match=match)
 
 
 def _other_link(layout: Layout, aim: Target, value: str) -> str:

@@ -11,7 +11,7 @@ from mrclab.results.metrics.table import metric_named
 from mrclab.results.outcome import outcome_in_words, outcome_of
 from mrclab.results.recording import Series
 from mrclab.results.result import DrillResult, Verdict
-from mrclab.results.sweep import Point, Sweep, SweepRun
+from mrclab.results.sweep import DESIGN, LOSS, Point, Sweep, SweepRun
 from mrclab.results.timer_notes import OTHER_TIMERS, TURNED_ON, UNSETTLED
 from mrclab.results.wording import listed
 from mrclab.studies.designs import Trial
@@ -55,6 +55,7 @@ class Sweeper:
         if outcome_of(result) == "corrupt data" or any(Status.INTERNAL_ERROR in error for error in result.errors):
             verdict = "fail"  # a plugin that raises gives no result
         times = [each.failed_s for each in traffic] if result.errors else [each.hung_s for each in traffic]
+        is_claimed = is_comparison and trial.is_as_claimed and point.keys() <= {DESIGN, LOSS}
         return SweepRun(
             point=point,
             design=trial.design,
@@ -64,7 +65,7 @@ class Sweeper:
             ending=outcome_in_words(result),
             trouble_s=min((time_s for time_s in times if time_s is not None), default=None),
             clock="real_time" if trial.drill.on_real_timers else "slow_motion",
-            verdict=result.verdict if verdict == "pass" and is_comparison and trial.is_as_claimed else verdict,
+            verdict=result.verdict if verdict == "pass" and is_claimed else verdict,
             is_trusted=verdict == "pass",
             file=f"runs/{trial.stem}.json" if is_comparison else kept,
         )

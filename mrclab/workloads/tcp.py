@@ -6,7 +6,6 @@ from mrclab.lab import Completion, Lab
 from mrclab.model.errors import BadInput
 from mrclab.model.paths import path_via
 from mrclab.workloads.flow_paths import FlowPaths
-from mrclab.workloads.forwarding import Forward
 from mrclab.workloads.readings import FlowReading
 from mrclab.workloads.workload import Workload
 from nic_agent.transport.counters import QpCounters
@@ -40,6 +39,8 @@ class TcpStream(Workload):
         with ExitStack() as stack:
             stack.callback(self.test.close)
             if over:
+                from mrclab.workloads.forwarding import Forward  # it imports asyncio
+
                 port = self.test.port
                 stack.enter_context(Forward(lab, near.name, port, far.name, port, self._resets.append, transport=over))
             self._stack = stack.pop_all()

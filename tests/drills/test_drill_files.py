@@ -187,7 +187,11 @@ def test_the_published_schema_is_current_and_takes_the_shipped_files(kind):
     assert schema == mrclab_json("schema", kind), "run: python -m tools.references"
     jsonschema.Draft202012Validator.check_schema(schema)
     validator = jsonschema.Draft202012Validator(schema)
-    paths = [STORED, *data_folder("drills").iterdir()] if kind == "drill" else data_folder("topologies").iterdir()
+    paths = (
+        [STORED, *data_folder("drills").rglob("*.yaml")]
+        if kind == "drill"
+        else data_folder("topologies").rglob("*.yaml")
+    )
     for path in paths:
         validator.validate(yaml.safe_load(path.read_text()))
     assert not validator.is_valid({"duration": "1s", "plnes": 2})

@@ -48,21 +48,25 @@ def test_a_ramp_that_is_ended_early_does_not_come_back(keys, rest):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_match_hits_only_its_frames(engine):
-    """Data crosses from the leaf to the spine, and acknowledgements come back."""
-    matches = [{"class": "data"}, {"class": "control"}, {"size": [0, 1000]}, {"size": ["4KiB", "9kB"], "class": "data"}]
-    timeline = [
-        LOSS | {"at": f"{2 * place}s", "for": "1.5s", "value": "30%", "match": match}
-        for place, match in enumerate(matches)
-    ]
-    ends, traffic = (LINK, "p0-spine1:leaf0"), [{"write": ["h0", "h1"], "pin": "p0-spine1"}]
-    report = [
-        {"metric": "drops", "target": end, "during": [f"{at}s", f"{at + 1.8}s"]} for at in (0, 2, 4, 6) for end in ends
-    ]
-    result = run(*timeline, engine=engine, report=report, set={"retire": False}, traffic=traffic)
-    hit = [each.measured > 5 for each in result.measurements]
-    assert hit == [False, True, True, False, True, False, False, True]
-    assert result.capacity_left < 1 and run(timeline[1]).capacity_left == 1
+@pytest.mark.parametrize(
+    ("match", "hits_data"),
+    [
+        ({"class": "data"}, True),
+        ({"class": "control"}, False),
+        ({"size": [0, 1000]}, False),
+        ({"size": ["4KiB", "9kB"], "class": "data"}, True),
+    ],
+)
+def test_a_match_hits_only_its_frames(engine, match, hits_data):
+    """It lets none of them through. Data crosses from the leaf to the spine, and what comes back is control."""
+    fault = {"at": "0s", "fault": "blackhole", "target": LINK, "match": match}
+    traffic = [{"write": ["h0", "h1"], "pin": "p0-spine1", "size": "32KiB"}]
+    report = [{"metric": "drops", "target": end} for end in ("p0-spine1:leaf0", LINK)]
+    result = run(fault, engine=engine, duration="1.5s", report=report, traffic=traffic)
+    at_spine, at_leaf = (each.measured for each in result.measurements)
+    placed = result.series.traffic[0].flows[0].counters["placed_bytes"][-1]
+    assert (placed == 0, result.capacity_left < 1) == (hits_data, hits_data)
+    assert (at_spine if hits_data else at_leaf) > 0 and not (hits_data and at_leaf)
 
 
 def test_a_match_is_kept_on_another_design():
@@ -164,3 +168,19 @@ def test_a_folder_of_drills_has_their_series_too(file, tmp_path):
     mrclab("drill", file, "--engine", "virtual", "--out", tmp_path / "out")
     tables = load_tables(tmp_path / "out")
     assert tables["goodput"].equals(load_tables(tmp_path / "out" / "mine.json")["goodput"]) and len(tables["goodput"])
+
+
+def test_a_claim_does_not_bind_a_comparison_that_varies_the_drill(tmp_path):
+    drill = drill_with(
+        LOSS | {"value": "0%", "target": "all"}, duration="2s", expect=[{"metric": "losses", "at_most": 0}]
+    )
+    (file := tmp_path / "mine.yaml").write_text(yaml.safe_dump(drill))
+    options = ["--engine", "virtual", "--designs", "mrc", "--jobs", 1, "--vary", "timeline.value=5%"]
+    assert mrclab_json("compare", file, *options, cwd=tmp_path)["drills"][0]["verdict"] == "fail"
+
+
+def test_the_flow_engine_takes_a_ramp():
+    ramp = {"at": "0s", "fault": "rate", "target": "all", "value": "8mbit", "ramp": {"to": "2mbit", "over": "4s"}}
+    report = [{"metric": "goodput", "during": ["0s", "8s"]}]
+    flow, packets = (run(ramp, engine=each, report=report).measurements[0].measured for each in ("flow", "virtual"))
+    assert flow == pytest.approx(packets, rel=0.1)

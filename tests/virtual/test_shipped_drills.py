@@ -4,6 +4,7 @@ import pytest
 import warm
 from support import mrclab_json
 
+from mrclab.drills import load_drill
 from mrclab.model.shipped import shipped_names
 from virtual.control import run_control
 
@@ -22,7 +23,9 @@ def verdict_of(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_passes(name):
-    assert verdict_of(name) == ("pass", [])
+    verdict, troubles = verdict_of(name)
+    failures = sum(each.at_least or 0 for each in load_drill(name).expectations if each.metric == "failures")
+    assert (verdict, len(troubles)) == ("pass", failures), troubles
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -59,7 +59,8 @@ def worst_moments(view: View) -> Iterator[tuple[Effects, list[str]]]:
             event, has_grown = view.events[number], True
             if event.action == "fault":
                 ledger.put(number, [fault_from_json(view.layout, event.details)])
-            if event.action == "deny" or (event.kind in _OUTAGES and not event.details.get("one_way")):
+            is_partial = event.details.get("one_way") or event.details.get("match")
+            if event.action == "deny" or (event.kind in _OUTAGES and not is_partial):
                 gone[number] = event.target or ""
 
 
