@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nic_agent.linux import device
+from nic_agent.linux import device, sealed
 from switch_agent import libbpf, pfc
 from switch_agent.config import Impairment, Lossless, Match, NodeConfig, PortConfig, Queue
 from switch_agent.datapath import Datapath
@@ -54,8 +54,7 @@ class Map:
 
     def __init__(self, name):
         self.size, self.members = compiled_struct(name)
-        self.fd = os.memfd_create(name)
-        os.ftruncate(self.fd, PORTS * self.size)
+        self.fd = sealed.create(name, PORTS * self.size)
         self.memory = mmap.mmap(self.fd, 0)
 
     def _place(self, member):

@@ -84,6 +84,7 @@ def test_a_script_for_one_machine_that_names_no_backend_runs_on_mrc_as_on_gloo(t
 def test_another_release_of_torch_is_refused_before_it_is_imported(tmp_path, monkeypatch, version):
     (folder := tmp_path / f"torch-{version}.dist-info").mkdir()
     (folder / "METADATA").write_text(f"Name: torch\nVersion: {version}\n")
+    (tmp_path / "torch.py").write_text("raise AssertionError('it was imported')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "mrclab.torch", raising=False)
     cause = f"needs PyTorch 2.13, and this is {version}; run MRCLAB_EXTRAS=torch"

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nic_agent.linux import worker
+from nic_agent.linux import sealed, worker
 from nic_agent.verbs.reports import ShellCounters
 
 RTT_S = 0.12
@@ -50,7 +50,7 @@ def turns_in_one_pass(monkeypatch, request_s):
     monkeypatch.setattr(worker, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(worker.Worker, "_sleep", fall_asleep)
     with ExitStack() as stack:
-        gauges = stack.enter_context(os.fdopen(os.memfd_create("gauges"), "wb"))
+        gauges = stack.enter_context(os.fdopen(sealed.create("gauges", 0), "wb"))
         gauges.truncate(1)
         nics = []
         for number in range(4):

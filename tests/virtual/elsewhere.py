@@ -28,7 +28,7 @@ for module, names in {
     socket: "AF_PACKET AF_NETLINK AF_UNIX send_fds recv_fds",
 }.items():
     for name in names.split():
-        delattr(module, name)
+        vars(module).pop(name, None)  # conda's Python lacks some already
 tempfile._O_TMPFILE_WORKS = False  # it looked for that when it was imported
 sys.platform = "win32"
 
