@@ -8,6 +8,7 @@ import grimp
 import networkx
 import pytest
 
+from mrclab import Lab
 from mrclab.engines.kernel import teardown
 
 LIBRARIES = {
@@ -61,6 +62,13 @@ def test_the_commands_of_a_running_lab(name):
         "down": {MODEL},
     }.items():
         assert heavy_imports("--name", name, *command.split()) <= allowed, command
+
+
+@pytest.mark.root
+def test_down_does_not_build_the_topologies_of_other_labs(name):
+    drawn = {"hosts": ["a", "b"], "switches": ["r1"], "links": [["a", "r1"], ["r1", "b"]]}
+    with Lab.up(drawn, private=True):
+        assert heavy_imports("--name", name, "down") <= {MODEL}
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -62,7 +62,7 @@ def build(
     store = Store(name)
     with store.locked(create=True):
         existing = None if store.replaceable.exists() else store.load()
-        if existing is not None and existing.ready and not teardown.is_orphan(existing):
+        if existing is not None and existing.ready and not teardown.is_orphan(existing.owner):
             raise BadInput(f"the lab '{name}' is already up; take it down first, or choose another --name")
         try:
             teardown.empty(store)  # what a killed `up` or `down` has left

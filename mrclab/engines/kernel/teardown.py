@@ -5,7 +5,7 @@ import shutil
 from mrclab.engines.kernel import processes
 from mrclab.engines.kernel.folder import lab_names
 from mrclab.engines.kernel.namespaces import Namespaces
-from mrclab.engines.kernel.state import LabState, Store
+from mrclab.engines.kernel.state import Store
 
 
 def remove(name: str, only_id: str | None = None) -> bool:
@@ -19,17 +19,19 @@ def remove(name: str, only_id: str | None = None) -> bool:
     return True
 
 
-def is_orphan(state: LabState) -> bool:
-    return state.owner is not None and not processes.is_running(*state.owner)
+def is_orphan(owner: list[int] | None) -> bool:
+    return owner is not None and not processes.is_running(*owner)
 
 
 def remove_orphans() -> list[str]:
     """Remove the private labs whose process was killed before it could."""
-    states = {name: Store(name).load() for name in lab_names()}
-    removed = [name for name, state in states.items() if state and is_orphan(state) and remove(name, state.id)]
+    states = {name: Store(name).read() for name in lab_names()}  # `load` would build each one's topology
+    removed = [
+        name for name, each in states.items() if each and is_orphan(each.get("owner")) and remove(name, each["id"])
+    ]
     for store in [Store(name) for name, state in states.items() if state is None]:
         with store.locked() as exists:  # a folder with no state is either a moment old, and locked, or abandoned
-            if exists and store.load() is None:
+            if exists and store.read() is None:
                 remove_locked(store)
     return removed
 
