@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 DEFAULT_FOLDER = Path("mrclab-results")
 MAX_RETRIES = 10
-_SUMMARIES = ("index.json", "reproduction.json")
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "inconclusive": "yellow"}
 
 
@@ -152,10 +151,10 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Show the stored results of drills, or gather them under one index. The exit status is that of their run."""
-    from mrclab.results.stored import load_result
+    from mrclab.results.stored import INDEXES, load_result
 
     paths = [file for path in paths for file in _result_files(path)]
-    paths = [path for path in paths if path.name not in _SUMMARIES] or paths  # so that results/*.json works
+    paths = [path for path in paths if path.name not in INDEXES] or paths  # so that results/*.json works
     results = [load_result(path) for path in paths]
     if out is not None:
         from mrclab.reports.folder import ResultFolder

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mrclab.teaching.course import Sitting
     from mrclab.teaching.lesson import Lesson
     from mrclab.teaching.pages import Block, Page
-    from mrclab.teaching.progress import LessonRecord
+    from mrclab.teaching.progress import LessonRecord, Progress
 
 app = typer.Typer(name="learn", add_completion=False, rich_markup_mode=None)
 OneLesson = Annotated[str, typer.Argument(metavar="LESSON", help="Its number, name or folder.")]
@@ -83,9 +83,8 @@ def start(lesson: OneLesson, seed: Seed = None, guest: Guest = False, name: Name
     chosen, seed = find_lesson(lesson), _own_seed(seed)
     sitting = _begin(chosen, seed, name, guest, ["start", lesson, *(() if seed is None else ("--seed", str(seed)))])
     _print_lesson(chosen, sitting.page, name, as_json, None if as_json else 0)
-    with _recording(sitting) as record:
-        if record.work and not record.passed:
-            output.note(as_typed("This lab is fresh. To go on with your earlier work: sudo mrclab learn resume", name))
+    if (record := _note_start(sitting)).work and not record.passed:
+        output.note(as_typed("This lab is fresh. To go on with your earlier work: sudo mrclab learn resume", name))
 
 
 @app.command("next")
@@ -119,10 +118,10 @@ def resume(lesson: LastLesson = None, guest: Guest = False, name: Name = None, a
     sitting = _begin(chosen, record.seed, name, guest, ["resume", word])
     sitting.files_read = [*record.work.files]
     sitting.save()
+    _note_start(sitting)
     for trouble in repeat(Lab(name), record.work):
         output.warn(trouble)
-    with _recording(sitting):
-        text = as_typed("Your work is back in the lab. To read the lesson: sudo mrclab learn show", name)
+    text = as_typed("Your work is back in the lab. To read the lesson: sudo mrclab learn show", name)
     _print(chosen, f"Lesson {chosen.label}: {chosen.title}", [Block("prose", text)], name, as_json)
 
 
@@ -166,7 +165,7 @@ def check(name: Name = None, as_json: Json = False) -> None:
     lesson, found = sitting.lesson, sitting.check(Path.cwd())
     problems, tasks = sentences(found), {task: not wrong for task, wrong in found.items() if task}
     work, lost = sitting.work(Path.cwd())
-    with _recording(sitting) as record:
+    with _recording(sitting) as (_, record):
         if not (problems and record.passed):  # as it may have under a release that kept no work
             record.checks, record.passed, record.tasks, record.work = record.checks + 1, not problems, tasks, work
     for each in lost:
@@ -193,7 +192,7 @@ def hint(name: Name = None, as_json: Json = False) -> None:
 
     sitting = course.required(name)
     index, hints = sitting.next_hint(), sitting.page.hints
-    with _recording(sitting) as record:
+    with _recording(sitting) as (_, record):
         record.hints = max(record.hints, index + 1)
     _print(sitting.lesson, f"Hint {index + 1} of {len(hints)}", hints[index], name, as_json)
 
@@ -235,13 +234,16 @@ def _begin(lesson: "Lesson", seed: int | None, name: str | None, in_guest: bool,
     try:
         if not in_guest:
             course.start(lesson, name, seed, progress_file())
-            sitting = course.required(name)
-            with suppress(LabError), sitting.recording() as (progress, _):
-                progress.seed, progress.last = seed, str(lesson.folder)
-            return sitting
+            return course.required(name)
     except course.NeedsGuest as error:
         offer_guest(error, again)
     raise typer.Exit(take_in_guest(again, name))
+
+
+def _note_start(sitting: "Sitting") -> "LessonRecord":
+    with _recording(sitting) as (progress, record):
+        progress.seed, progress.last = sitting.seed, sitting.folder
+    return record
 
 
 def _chosen(word: str | None, seed: int | None, name: str | None) -> "tuple[Lesson, Page, int | None]":
@@ -266,15 +268,15 @@ def _save(sitting: "Sitting") -> None:
 
 
 @contextmanager
-def _recording(sitting: "Sitting") -> Iterator["LessonRecord"]:
+def _recording(sitting: "Sitting") -> Iterator[tuple["Progress", "LessonRecord"]]:
     """A folder that cannot be written to does not stop the lesson."""
-    from mrclab.teaching.progress import LessonRecord
+    from mrclab.teaching.progress import LessonRecord, Progress
 
     with ExitStack() as stack:
-        record = LessonRecord(lesson=sitting.lesson.key)
+        found = Progress(mrclab_progress=1), LessonRecord(lesson=sitting.lesson.key)
         with _warning():
-            _, record = stack.enter_context(sitting.recording()) if sitting.progress_file else (None, record)
-        yield record
+            found = stack.enter_context(sitting.recording()) if sitting.progress_file else found
+        yield found
         with _warning():
             stack.close()
 

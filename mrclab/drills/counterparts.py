@@ -9,7 +9,7 @@ from typing import Any
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.fault_rates import FaultRate
-from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedTraffic, TcpFlow
+from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, PlannedTraffic, TcpFlow, beats
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.denials import is_inner
 from mrclab.model.designs import Design, merged_planes
@@ -246,7 +246,6 @@ def _phases(event: PlannedFault, duration_s: float) -> Iterator[PlannedFault]:
     if event.fault.kind != "flap":
         yield event
         return
-    (down_s, up_s), start_s = event.fault.amounts, event.start_s
-    while start_s < (end_s := duration_s if event.end_s is None else event.end_s):
-        yield replace(event, start_s=start_s, end_s=min(end_s, start_s + down_s))
-        start_s += down_s + up_s
+    until_s = duration_s if event.end_s is None else event.end_s
+    for start_s, end_s in beats(event.fault, event.start_s, until_s, math.inf):
+        yield replace(event, start_s=start_s, end_s=end_s)

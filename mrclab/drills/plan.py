@@ -4,6 +4,7 @@ Times are seconds from the start of the drill, after any slowdown.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,6 +128,14 @@ def planned_fault(fault: Fault, start_s: float, end_s: float | None) -> PlannedF
     if fault.kind == "reboot" and (end_s is None or start_s + fault.amounts[0] < end_s):
         end_s = start_s + fault.amounts[0]
     return PlannedFault(start_s, None if end_s == math.inf else end_s, fault)
+
+
+def beats(fault: Fault, start_s: float, end_s: float, duration_s: float) -> Iterator[tuple[float, float]]:
+    """A flap's times down; any other fault's one time."""
+    down_s, up_s = fault.amounts if fault.kind == "flap" else (math.inf, math.inf)
+    while start_s < min(end_s, duration_s):
+        yield start_s, min(end_s, start_s + down_s)
+        start_s += down_s + up_s
 
 
 @dataclass(frozen=True)

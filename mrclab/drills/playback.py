@@ -91,13 +91,12 @@ class Playback:
     def _actions(self, number: int, event: PlannedEvent) -> list[tuple[float, Callable[[], None]]]:
         if isinstance(event, PlannedMaps):
             return [(event.start_s, lambda: self._tasks.append(self._scheduler.start(self._map(event), slow=True)))]
-        begin: Callable[[], None]
-        if isinstance(event, PlannedDenial):
-            begin, end = partial(self._deny, event.target), partial(self._allow, event.target)
+        begin: Callable[[], None] | None
+        if isinstance(event, PlannedDenial):  # a reaction begins in `react`
+            begin, end = None if event.when else partial(self._deny, event.target), partial(self._allow, event.target)
         else:
             begin, end = partial(self._inject, number, event), partial(self._lift, number)
-        begins = [] if event in self._reactions else [(event.start_s, begin)]
-        return [*begins, *([] if event.end_s is None else [(event.end_s, end)])]
+        return [(at_s, act) for at_s, act in ((event.start_s, begin), (event.end_s, end)) if act and at_s is not None]
 
     def _play(self) -> Steps[None]:
         moment_s = 0.0

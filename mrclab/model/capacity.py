@@ -22,8 +22,10 @@ def capacity_left(
     def share(port: Port) -> float:
         if port.link in gone or port.id in effects.miswired or not effects.has_carrier(port):
             return 0.0
-        rate_bps, planned_bps, far = effects.of(port).rate_bps, port.link.rate_bps, effects.of(port.peer)
+        rate_bps, planned_bps = effects.of(port).rate_bps, port.link.rate_bps
         speed = rate_bps / planned_bps if rate_bps and planned_bps else 1.0
+        if (far := effects.ports.get(port.peer.id)) is None:
+            return speed
         return speed * math.prod(1 - lost for lost in far.impairment().shares(FRAME_BYTES, is_control=False))
 
     hosts = [(layout.host(source), layout.host(destination)) for source, destination in pairs]

@@ -12,6 +12,8 @@ from mrclab.results.result import VERSION, DrillResult
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
+INDEXES = ("index.json", "reproduction.json")  # which stand beside the results that they sum up
+
 
 def load_result(path: Path | str, series: bool = True) -> DrillResult:
     """Read a result that this release, or any before it, wrote. Leaving out its `series` saves most of the time."""

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.results.month_series import USES
 from mrclab.results.result import DrillResult
-from mrclab.results.stored import load_result, read_stored, result_from
+from mrclab.results.stored import INDEXES, load_result, read_stored, result_from
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Rows = Iterator[dict[str, Any]]
 _SUMMARIES = ("sweep.json", "comparison.json")
-_INDEXES = ("index.json", "reproduction.json")
 _FIGURE_KEYS = ("metric", "label", "of", "target", "percentile", "unit", "unfinished", "caveat")
 
 
@@ -49,7 +48,7 @@ def _runs(source: DrillResult | Path | str) -> Iterator[tuple[dict[str, str], Dr
         return
     if (path := Path(source)).is_dir():
         files = [path / name for name in _SUMMARIES if (path / name).is_file()]
-        if not (files := files or sorted(set(path.glob("*.json")) - {path / name for name in _INDEXES})):
+        if not (files := files or sorted(set(path.glob("*.json")) - {path / name for name in INDEXES})):
             raise BadInput(f"{path} holds no results; give a folder that --out of drill, sweep or compare named")
         yield from itertools.chain.from_iterable(map(_runs, files))
         return

@@ -3,7 +3,7 @@
 from mrclab.teaching.confinement import student_function, student_program
 from mrclab.teaching.drained import check_drained
 from mrclab.teaching.exercise import Exercise, NotYet, Pick, Problems
-from mrclab.teaching.tools import Packet, hide_faults, record, recorded, restart_frr, shell, watching
+from mrclab.teaching.tools import Packet, attach_tenant, hide_faults, record, recorded, restart_frr, shell, watching
 from mrclab.teaching.trace import Trace, ping, trace
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Pick",
     "Problems",
     "Trace",
+    "attach_tenant",
     "check_drained",
     "hide_faults",
     "ping",

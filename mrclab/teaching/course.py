@@ -18,7 +18,7 @@ from mrclab.model.edits import ManualEdit
 from mrclab.model.errors import BadInput, Unsupported
 from mrclab.teaching.exercise import Exercise
 from mrclab.teaching.lesson import Lesson, LessonSettings
-from mrclab.teaching.marker import marker, read_marker, set_up_edits
+from mrclab.teaching.marker import marker, read_marker
 from mrclab.teaching.pages import Page
 from mrclab.teaching.progress import LessonRecord, Progress, Work, recording
 from mrclab.teaching.work import edits_of, read_work
@@ -55,7 +55,8 @@ class Sitting:
 
     def work(self, student_folder: Path) -> tuple[Work, list[ManualEdit]]:
         """With the changes that it cannot hold."""
-        return read_work(Lab(self.lab_name), set_up_edits(self.lab_name), student_folder, self.files_read)
+        given = [ManualEdit(*each) for each in self.set_up_edits]
+        return read_work(Lab(self.lab_name), given, student_folder, self.files_read)
 
     @contextmanager
     def recording(self) -> Iterator[tuple[Progress, LessonRecord]]:

@@ -26,6 +26,19 @@ def shell(lab: Lab, node: str, script: str) -> str:
     return result.stdout
 
 
+def attach_tenant(lab: Lab, host: str, switch: str, vrf: str, table: int, subnet: str) -> None:
+    """Put a host's port on its switch into a new VRF. With `10.0.1` the host is 10.0.1.1, and its gateway .254."""
+    shell(lab, host, f"ip address add {subnet}.1/24 dev p0; ip route add default via {subnet}.254")
+    script = f"""
+        for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done  # it was copied from the machine's
+        ip link add {vrf} up type vrf table {table}
+        ip link set {host} master {vrf}
+        ip address add {subnet}.254/24 dev {host}
+        echo 1 >/proc/sys/net/ipv4/ip_forward
+        echo 1 >/proc/sys/net/vrf/strict_mode"""
+    shell(lab, switch, script)
+
+
 def hide_faults(lab: Lab) -> None:
     """Take the lab's faults off its list. They stay in force, as real ones would, until a `heal`."""
     lab.linux(_PURPOSE).unlist_faults()

@@ -1,7 +1,7 @@
 """FRR carries red's SIDs. The student adds blue, and a binding SID."""
 
 from mrclab import Lab
-from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, ping, restart_frr, shell
+from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, attach_tenant, ping, restart_frr, shell
 
 TABLES = {"red": 10, "blue": 20}
 PATIENCE_S = 60
@@ -46,14 +46,8 @@ def variant(pick: Pick) -> dict[str, object]:
 
 def set_up(lab: Lab, exercise: Exercise) -> None:
     for site in (1, 2):
-        lines = ["for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done"]
         for tenant, table in TABLES.items():
-            host = f"{tenant}{site}"
-            shell(lab, host, f"ip address add 10.0.{site}.1/24 dev p0; ip route add default via 10.0.{site}.254")
-            lines += [f"ip link add {tenant} up type vrf table {table}", f"ip link set {host} master {tenant}"]
-            lines += [f"ip address add 10.0.{site}.254/24 dev {host}"]
-        lines += ["echo 1 >/proc/sys/net/ipv4/ip_forward", "echo 1 >/proc/sys/net/vrf/strict_mode"]
-        shell(lab, f"pe{site}", "\n".join(lines))
+            attach_tenant(lab, f"{tenant}{site}", f"pe{site}", tenant, table, f"10.0.{site}")
     shell(lab, "pe2", f"ip -6 route add {DECAPSULATE}/128 encap seg6local action End.DT6 table main dev sid")
     _start(lab, "", "")
 

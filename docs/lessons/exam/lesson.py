@@ -4,7 +4,7 @@ from ipaddress import IPv6Address
 from itertools import pairwise
 
 from mrclab import Lab
-from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, hide_faults, ping, shell, trace
+from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, attach_tenant, hide_faults, ping, shell, trace
 
 TIMEOUT_S = 0.5
 NODES = {f"{0x600 + number:04x}": f"r{number}" for number in range(1, 9)} | {"0801": "a", "0802": "b"}
@@ -30,12 +30,7 @@ def set_up(lab: Lab, exercise: Exercise) -> None:
     lab.fault("rate", f"r1:r{values['slow']}", "2mbit", one_way=True)
     hide_faults(lab)
     for site, switch in ((1, "r7"), (2, "r8")):
-        host, subnet = f"red{site}", f"{values['net']}.{site}"
-        shell(lab, host, f"ip address add {subnet}.1/24 dev p0; ip route add default via {subnet}.254")
-        lines = ["for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done"]
-        lines += ["ip link add red up type vrf table 10", f"ip link set {host} master red"]
-        lines += [f"ip address add {subnet}.254/24 dev {host}", "echo 1 >/proc/sys/net/ipv4/ip_forward"]
-        shell(lab, switch, "\n".join([*lines, "echo 1 >/proc/sys/net/vrf/strict_mode"]))
+        attach_tenant(lab, f"red{site}", switch, "red", 10, f"{values['net']}.{site}")
 
 
 def _steer(lab: Lab, exercise: Exercise) -> Problems:

@@ -1,7 +1,7 @@
 """The set-up and the check of the lesson `vpn`."""
 
 from mrclab import Lab
-from mrclab.teaching.api import Exercise, Pick, Problems, ping, shell
+from mrclab.teaching.api import Exercise, Pick, Problems, attach_tenant, ping, shell
 
 _TABLES = {"red": 10, "blue": 20}
 
@@ -12,16 +12,8 @@ def variant(pick: Pick) -> dict[str, object]:
 
 def set_up(lab: Lab, exercise: Exercise) -> None:
     for site in (1, 2):
-        subnet = f"{exercise.values['net']}.{site}"
-        # A new namespace takes its rp_filter from the machine's.
-        lines = ["for each in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$each; done"]
         for tenant, table in _TABLES.items():
-            host = f"{tenant}{site}"
-            shell(lab, host, f"ip address add {subnet}.1/24 dev p0; ip route add default via {subnet}.254")
-            lines += [f"ip link add {tenant} up type vrf table {table}", f"ip link set {host} master {tenant}"]
-            lines += [f"ip address add {subnet}.254/24 dev {host}"]
-        lines += ["echo 1 >/proc/sys/net/ipv4/ip_forward", "echo 1 >/proc/sys/net/vrf/strict_mode"]
-        shell(lab, f"pe{site}", "\n".join(lines))
+            attach_tenant(lab, f"{tenant}{site}", f"pe{site}", tenant, table, f"{exercise.values['net']}.{site}")
 
 
 def check(lab: Lab, exercise: Exercise) -> Problems:

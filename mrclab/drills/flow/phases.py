@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from mrclab.drills.drill import Drill
 from mrclab.drills.flow import costs
 from mrclab.drills.flow.limits import MAX_PHASES
-from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault
+from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, beats
 from mrclab.model.effects import other_ends, ports_hit
 from mrclab.model.errors import BadInput
 from mrclab.model.faults import CARRIER_KINDS, Fault
@@ -105,14 +105,6 @@ def ports_struck(layout: Layout, fault: Fault, target: Target) -> list[range]:
     if effect == "outage" or (effect == "silence" and target.kind == "switch" and not fault.one_way):
         return both_ways(hit)
     return hit if effect == "rate" else [*map(other_ends, hit)]
-
-
-def beats(fault: Fault, start_s: float, end_s: float, duration_s: float) -> Iterator[tuple[float, float]]:
-    """A flap's times down; any other fault's one time."""
-    down_s, up_s = fault.amounts if fault.kind == "flap" else (math.inf, math.inf)
-    while start_s < min(end_s, duration_s):
-        yield start_s, min(end_s, start_s + down_s)
-        start_s += down_s + up_s
 
 
 class Routing(NamedTuple):

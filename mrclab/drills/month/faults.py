@@ -11,9 +11,9 @@ import numpy as np
 from mrclab.drills.drill import Drill
 from mrclab.drills.fault_rates import FaultRate
 from mrclab.drills.flow.arrays import Flags, Numbers, Values
-from mrclab.drills.flow.phases import beats, both_ways, effect_of, ports_struck, timeline_of
+from mrclab.drills.flow.phases import both_ways, effect_of, ports_struck, timeline_of
 from mrclab.drills.month.intervals import Intervals, counting
-from mrclab.drills.plan import PlannedDenial, PlannedFault
+from mrclab.drills.plan import PlannedDenial, PlannedFault, beats
 from mrclab.model.effects import other_ends
 from mrclab.model.errors import BadInput
 from mrclab.model.faults import Fault
