@@ -1,4 +1,4 @@
-"""Build hook: compiles the BPF program and the transport, and packs the product's files. It writes none."""
+"""Build hook: compiles the transport, and packs the product's files. It writes none."""
 
 import os
 import runpy
@@ -13,8 +13,6 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PACKAGES = ("mrclab/", "nic_agent/", "switch_agent/")
 DATA_FOLDERS = ("topologies/", "drills/", "experiments/", "examples/", "templates/", "docs/lessons/")
-BPF_SOURCE = "switch_agent/port.bpf.c"
-BPF_OBJECT = "mrclab-port.bpf.o"  # switch_agent/libbpf.py looks for it in both of the places below
 MODULES_FOLDER = "mrclab_compiled"  # nic_agent/compiled.py looks for it
 
 
@@ -28,12 +26,6 @@ class BuildHook(BuildHookInterface):  # type: ignore[misc]
         if (modules := self._compile_modules()) is not None:
             build_data["force_include_editable" if version == "editable" else "force_include"][modules] = MODULES_FOLDER
             build_data.update(pure_python=False, infer_tag=True)
-        if version == "editable":
-            # A checkout reads its data folders where they lie, and only Linux has a use for the program.
-            if sys.platform == "linux":
-                build_data["force_include_editable"][self._compile_bpf()] = BPF_OBJECT
-            return
-        build_data["force_include"][self._compile_bpf()] = f"switch_agent/{BPF_OBJECT}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()
@@ -56,13 +48,3 @@ class BuildHook(BuildHookInterface):  # type: ignore[misc]
             if subprocess.run([sys.executable, "-B", "mypyc_build.py", output], cwd=self.root).returncode
             else output
         )
-
-    def _compile_bpf(self) -> str:
-        """Return the path of the object. Zig compiles it on any system."""
-        output = os.path.join(self._scratch.name, BPF_OBJECT)
-        compiler = [sys.executable, "-m", "ziglang", "cc", "-target", "bpfel-freestanding", "-mcpu=v3"]
-        flags = ["-O2", "-g", "-Wall", "-Werror", "-fdebug-compilation-dir=."]
-        caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), self._scratch.name)
-        command = [*compiler, *flags, "-c", BPF_SOURCE, "-o", output]
-        subprocess.run(command, cwd=self.root, env=os.environ | caches, check=True)
-        return output

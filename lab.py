@@ -27,7 +27,7 @@ STAMP = VENV / "mrclab-stamp"
 LOCK = VENV / "mrclab-lock"
 INSTALLED = Path("/usr/local/lib/mrclab")  # provision/install.sh keeps a copy of the product there
 PACKAGES = ("mrclab", "nic_agent", "switch_agent")
-INPUTS = ("pyproject.toml", "requirements.lock", "hatch_build.py", "mypyc_build.py", "switch_agent/port.bpf.c")
+INPUTS = ("pyproject.toml", "requirements.lock", "hatch_build.py", "mypyc_build.py")
 SELDOM_IMPORTED = r"site-packages.(torch|sympy|.*\btests\b)"
 OLDEST_PYTHON = (3, 11)
 PIP_WHEEL = "pip-25.2-py3-none-any.whl"
@@ -92,7 +92,7 @@ def is_current(root: Path, venv: Path, extras: set[str]) -> bool:
 
 
 def run(*command: str | Path) -> None:
-    # pip builds and runs a compiler in the temporary folder, and /tmp may be small or mounted noexec.
+    # pip loads compiled modules from the temporary folder, and /tmp may be small or mounted noexec.
     scratch = VENV / "tmp"
     scratch.mkdir(exist_ok=True)
     try:

@@ -9,9 +9,9 @@ umask 022
 CHECKOUT=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 # A copy, because a shared folder is not there yet when the machine boots, and root runs this code.
 PREFIX=/usr/local/lib/mrclab
-PACKAGES="ca-certificates frr iperf3 kmod nftables python3 rsync tcpdump"
-DEBIAN_PACKAGES="iproute2 iputils-ping libbpf1 mininet procps python3-venv tshark"
-FEDORA_PACKAGES="diffutils iproute iproute-tc iputils libbpf procps-ng wireshark-cli"
+PACKAGES="ca-certificates frr gcc iperf3 kmod nftables python3 rsync tcpdump"
+DEBIAN_PACKAGES="iproute2 iputils-ping libbpf1 libc6-dev mininet procps python3-dev python3-venv tshark"
+FEDORA_PACKAGES="diffutils iproute iproute-tc iputils libbpf procps-ng python3-devel wireshark-cli"
 topology=${MRCLAB_TOPOLOGY:-default}
 port=${MRCLAB_PORT:-8642}
 listen=${MRCLAB_LISTEN:-127.0.0.1}

@@ -2,13 +2,12 @@
 
 import ctypes
 import os
-import sys
 from collections.abc import Sequence
 from functools import cache
 
 from switch_agent.config import SwitchError
 
-OBJECT = "mrclab-port.bpf.o"
+OBJECT = os.path.join(os.path.dirname(__file__), "port.bpf.o")  # tools/tc_program.py compiles it
 _POINTER = ctypes.c_void_p
 
 
@@ -23,23 +22,14 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def object_path() -> str:
-    """Return where the package build put the compiled port.bpf.c."""
-    # A wheel has it in this package. A checkout, which may be read-only, has it in its venv's site-packages.
-    places = (os.path.join(folder, OBJECT) for folder in (os.path.dirname(__file__), *sys.path))
-    if (path := next((place for place in places if os.path.isfile(place)), None)) is None:
-        raise SwitchError(f"{OBJECT} has not been built; install the package with pip, or run ./lab.py")
-    return path
-
-
 def load(maps: Sequence[str], programs: Sequence[str], entries: int) -> list[int]:
     """Load the ports' object with maps of `entries` entries. Returns descriptors: the maps, then the programs."""
-    library, path = _library(), object_path()
+    library = _library()
     if not os.environ.get("MRCLAB_DEBUG"):
         library.libbpf_set_print(None)
-    bpf = _POINTER(library.bpf_object__open_file(os.fsencode(path), None))
+    bpf = _POINTER(library.bpf_object__open_file(os.fsencode(OBJECT), None))
     if not bpf:
-        raise SwitchError(f"libbpf cannot read {path}: {os.strerror(ctypes.get_errno())}")
+        raise SwitchError(f"libbpf cannot read {OBJECT}: {os.strerror(ctypes.get_errno())}")
     try:
         found = [_POINTER(library.bpf_object__find_map_by_name(bpf, name.encode())) for name in maps]
         for each in found:

@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import LIMITED
+from support import LIMITED, mrclab
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -63,3 +63,15 @@ def test_the_workflow_in_the_manual_installs_a_locked_version_of_every_dependenc
     pinned = re.findall(r"^(\S+)==", (ROOT / Path(lock).relative_to(project)).read_text(), re.MULTILINE)
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert {re.match(r"[\w-]+", each)[0] for each in needed} <= set(pinned)
+
+
+def test_the_changelog_begins_with_the_version_that_the_command_prints():
+    version = re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    assert mrclab("--version").stdout == f"mrclab {version}\n"
+
+
+def test_only_developers_download_the_tc_programs_compiler():
+    file = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    needs = {"build": file["build-system"]["requires"], "run": file["project"]["dependencies"]}
+    needs |= file["project"]["optional-dependencies"]
+    assert [purpose for purpose, packages in needs.items() if "ziglang" in " ".join(packages)] == ["dev"]

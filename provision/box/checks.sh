@@ -73,6 +73,11 @@ if virsh dumpxml "$(virsh list --name)" | grep -q '<kernel>'; then fail "libvirt
 guest 'grep BOOT_IMAGE /proc/cmdline; uname -r; dpkg --compare-versions "$(uname -r)" ge 6.12'
 [ -z "$(ip -4 route show default; ip -6 route show default)" ] || fail "no route out of these namespaces"
 
+check "The transport is compiled, for the installed copy and for /vagrant"
+for command in mrclab ./lab.py; do
+    has "$(guest "sudo $command doctor --json" | tr -d ' \n')" '"name":"compiledtransport","ok":true'
+done
+
 check "The page answers on the host, but only to its token"
 address=$(guest 'sudo ./lab.py ui')
 has "$address" "^Open $PAGE/#token="

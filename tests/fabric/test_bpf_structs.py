@@ -14,6 +14,7 @@ from nic_agent.linux import device, sealed
 from switch_agent import libbpf, pfc
 from switch_agent.config import Impairment, Lossless, Match, NodeConfig, PortConfig, Queue
 from switch_agent.datapath import Datapath
+from tools import tc_program
 
 PORTS, PORT = 3, 1
 BTF_MAGIC = b"\x9f\xeb\x01\x00\x18\x00\x00\x00"  # with version 1, and a header of 24 bytes
@@ -24,7 +25,7 @@ FIXED_BYTES, MEMBER_BYTES = {INT: 4, ARRAY: 12, VAR: 4}, {STRUCT: 12, UNION: 12,
 
 def compiled_struct(wanted):
     """Return a struct's size and each member's offset and size, from the type information (BTF) in the object."""
-    data = Path(libbpf.object_path()).read_bytes()
+    data = Path(libbpf.OBJECT).read_bytes()
     start = data.index(BTF_MAGIC) + 24
     types_at, types_bytes, strings_at, _ = struct.unpack_from("<4I", data, start - 16)
 
@@ -74,6 +75,11 @@ def maps():
     config, counters = Map("config"), Map("counters")
     with closing(Datapath([config.fd, counters.fd, os.dup(config.fd), os.dup(config.fd)], PORTS)) as datapath:
         yield config, counters, datapath
+
+
+def test_the_object_in_git_is_what_its_source_compiles_to():
+    if Path(libbpf.OBJECT).read_bytes() != tc_program.compiled():
+        pytest.fail("port.bpf.o is out of date; run python -m tools.tc_program")
 
 
 def test_each_setting_lands_in_its_member(maps):

@@ -125,14 +125,12 @@ def test_the_system_folder_which_also_loses_what_an_earlier_version_put_there(ch
 
 @pytest.mark.system
 def test_a_source_package_and_a_wheel(checkout, tmp_path):
-    """The tc program is not compiled here, which would take longer than all the rest."""
-    write(tmp_path / "stand-in", {"ziglang.py": "import sys; open(sys.argv[-1], 'w')"})
-    environment = os.environ | {"MRCLAB_COMPILED": "0", "PYTHONPATH": str(tmp_path / "stand-in")}
+    environment = os.environ | {"MRCLAB_COMPILED": "0"}
     run(sys.executable, "-B", "-m", "hatchling", "build", "-d", tmp_path, cwd=checkout, env=environment)
     with tarfile.open(*tmp_path.glob("*.tar.gz")) as source, zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
         assert {name.partition("/")[2] for name in source.getnames()} == PRODUCT | {"PKG-INFO"}
         packed = {name.removeprefix("mrclab/data/") for name in wheel.namelist()}
     assert {name.rpartition("/")[2] for name in packed - PRODUCT} == {
-        *("METADATA", "WHEEL", "RECORD", "entry_points.txt", "LICENSE", "mrclab-port.bpf.o")
+        *("METADATA", "WHEEL", "RECORD", "entry_points.txt", "LICENSE")
     }
     assert {name for name in PRODUCT if name.startswith(("mrclab/", "drills/", "docs/lessons/"))} <= packed
