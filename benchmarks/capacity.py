@@ -4,9 +4,9 @@ import time
 
 from benchmarks.harness import report
 from mrclab import Lab
+from mrclab.gauges.overload import Overload, OverloadGauge
 from mrclab.workloads.collective import Collective
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import Overload, OverloadGauge
 
 RATES_MBIT = (4, 6, 7, 8, 9, 10, 11, 12, 14, 16, 18, 20, 25, 30, 40, 60, 80)
 RUN_S = 6

@@ -18,7 +18,7 @@ from benchmarks.hand_faults import draw_hand_faults, judge_hand_faults, size_ran
 from mrclab import Lab
 from mrclab.diagnosis.classes import LONGEST_BYTES
 from mrclab.diagnosis.findings import FabricMap
-from mrclab.diagnosis.survey import map_fabric
+from mrclab.diagnosis.mapper import map_fabric
 from mrclab.model.faults import Fault, make_fault
 from mrclab.model.layout import Layout
 from mrclab.workloads.driver import Driver

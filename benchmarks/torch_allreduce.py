@@ -10,9 +10,9 @@ import time
 
 from benchmarks.harness import report
 from mrclab import Lab
+from mrclab.gauges.overload import OverloadGauge
 from mrclab.model.topology_file import load_topology
-from mrclab.workloads.overload import OverloadGauge
-from mrclab.workloads.ranks import run_ranks
+from mrclab.programs.ranks import run_ranks
 
 HOSTS = ("h0", "h2", "h4", "h6")  # of the default fabric, each under another leaf
 SIZE, ROUNDS = 16 << 20, 3
@@ -41,7 +41,7 @@ def measure(slowdown: float) -> None:
     with Lab.up(load_topology("default").slowed(slowdown), private=True) as lab:
 
         def forwarded_bytes() -> int:
-            counters = lab.counters_by_port_id()
+            counters = lab.instruments.port_counters()
             return sum(counters[port.id].tx_bytes for port in lab.layout.ports if port.node.kind == "spine")
 
         before, gauge = forwarded_bytes(), OverloadGauge(lab)

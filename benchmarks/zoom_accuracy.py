@@ -12,9 +12,9 @@ from typing import Any
 from mrclab.drills import load_drill, run_drill
 from mrclab.drills.counterparts import counterpart
 from mrclab.model.designs import parse_design
-from mrclab.model.units import format_time
 from mrclab.results.result import DrillResult
 from mrclab.studies.zoom import TOLERANCE, Trial, zoom
+from mrclab.units import format_time
 
 DESIGNS = ("mrc", "roce-three-tier-8qp", "roce-ar")
 _FLAPS = {"median": "5s", "p99": "1min"}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mrclab.diagnosis.acceptance.stages import validate
     from mrclab.diagnosis.conformance.suite import conform
-    from mrclab.diagnosis.survey import map_fabric
+    from mrclab.diagnosis.mapper import map_fabric
+    from mrclab.errors import BadInput, LabError, Unsupported
     from mrclab.lab import (
         ActiveFault,
         CcProfile,
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
         QpEndpoint,
         QueuePair,
     )
-    from mrclab.model.errors import BadInput, LabError, Unsupported
     from mrclab.plugins import load_plugins
     from mrclab.workloads.bursts import Bursts
     from mrclab.workloads.collective import Collective, Step
@@ -76,7 +76,7 @@ __all__ = [
 _HOMES = {
     "mrclab.diagnosis.acceptance.stages": ("validate",),
     "mrclab.diagnosis.conformance.suite": ("conform",),
-    "mrclab.diagnosis.survey": ("map_fabric",),
+    "mrclab.diagnosis.mapper": ("map_fabric",),
     "mrclab.lab": (
         "ActiveFault",
         "CcProfile",
@@ -89,7 +89,7 @@ _HOMES = {
         "QpEndpoint",
         "QueuePair",
     ),
-    "mrclab.model.errors": ("BadInput", "LabError", "Unsupported"),
+    "mrclab.errors": ("BadInput", "LabError", "Unsupported"),
     "mrclab.plugins": ("load_plugins",),
     "mrclab.workloads.bursts": ("Bursts",),
     "mrclab.workloads.collective": ("Collective", "Step"),

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mrclab.model.errors import BadInput, LabError
+from mrclab.errors import BadInput, LabError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -4,7 +4,7 @@ import sys
 from importlib.util import decode_source
 from pathlib import Path as FilePath
 
-from mrclab.model.errors import BadInput, refusing_as_bad_input
+from mrclab.errors import BadInput, refusing_as_bad_input
 from nic_agent.policies.algorithm import Context
 from nic_agent.policies.congestion import CongestionController
 from nic_agent.policies.ev import EvState, Path

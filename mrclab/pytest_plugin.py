@@ -34,7 +34,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     """A machine that cannot run a lab fails the test. A skip would pass for success."""
-    from mrclab.model.errors import LabError
+    from mrclab.errors import LabError
 
     try:
         yield
@@ -44,7 +44,7 @@ def _plain_errors() -> Iterator[None]:
 
 def _marked_fabric(request: pytest.FixtureRequest) -> tuple[Any, dict[str, Any]]:
     """The topology that the test's marker names, or None, and the marker's settings."""
-    from mrclab.model.errors import BadInput
+    from mrclab.errors import BadInput
 
     marker = request.node.get_closest_marker("mrclab")
     settings = dict(marker.kwargs) if marker else {}
@@ -81,7 +81,7 @@ def mrc_drill(request: pytest.FixtureRequest) -> Callable[..., "DrillResult"]:
     If the test also has `mrc_lab`, the drill runs on that lab. If not, the marker is laid over the drill's fabric.
     """
     from mrclab.drills import load_drill, run_drill
-    from mrclab.model.errors import BadInput
+    from mrclab.errors import BadInput
     from mrclab.reports.text import explanation
 
     def run(source: "DrillSource", **options: Any) -> "DrillResult":

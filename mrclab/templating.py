@@ -5,8 +5,8 @@ from functools import cache
 
 import jinja2
 
-from mrclab.model import units
-from mrclab.model.shipped import data_folder
+from mrclab import units
+from mrclab.reading.shipped import data_folder
 
 
 @cache

@@ -45,7 +45,7 @@ MODULES = (
     "nic_agent.transport.mrc.scoreboard",
     "nic_agent.transport.mrc.writes",
     "nic_agent.transport.pacing",
-    "nic_agent.transport.pauses",
+    "nic_agent.transport.gaps",
     "nic_agent.transport.qp",
     "nic_agent.transport.roce.connection",
     "nic_agent.transport.roce.responder",
@@ -67,7 +67,7 @@ MODULES = (
     "mrclab.engines.virtual.switch",
     "mrclab.engines.virtual.taps",
     "mrclab.results.spans",
-    "mrclab.workloads.readings",
+    "mrclab.gauges.readings",
 )
 
 

@@ -92,7 +92,7 @@ class Datapath:
         storms = _FLAGS.unpack_from(self._config, port_id * _CONFIG.size)[0] & _STORMS
         return Buffered(_depth(enqueued, drained, stale_at, time.monotonic_ns()), held - written_off, bool(storms))
 
-    def excuse_queue(self, port_id: int, for_s: float) -> None:
+    def exempt_queue(self, port_id: int, for_s: float) -> None:
         """A paused queue stands still, but it has not been lost and its shaper is not late."""
         offset = self.gauge_offset(port_id)
         self._store(offset + _STALE_AT, _TIME.pack(time.monotonic_ns() + round(for_s * 1e9)))

@@ -60,7 +60,7 @@ class Pauser:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._datapath = Datapath(settings["datapath_fds"], settings["ports"])
         self._nodes = {node.wire.fileno(): node for node in map(PfcNode, settings["nodes"])}
-        self._tick_s, self._patience_s = settings["rtt_s"] / TICKS_PER_RTT, settings["reaction_s"]
+        self._tick_s, self._timeout_s = settings["rtt_s"] / TICKS_PER_RTT, settings["reaction_s"]
         self._wires = select.epoll()
         for fd in self._nodes:
             self._wires.register(fd, select.EPOLLIN)
@@ -69,7 +69,7 @@ class Pauser:
         last_s = time.monotonic()
         while True:
             now = time.monotonic()
-            late_s, last_s = now - last_s - self._patience_s, now
+            late_s, last_s = now - last_s - self._timeout_s, now
             for fd, _ in self._wires.poll(0):
                 self._read(self._nodes[fd], now)
             busy = [self._serve(node, now, late_s) for node in self._nodes.values()]
@@ -108,7 +108,7 @@ class Pauser:
     def _work_gate(self, port: PfcPort, gate: Gate) -> None:
         before, port.gate = port.gate, gate
         if Gate.PAUSED in (before, gate):
-            self._datapath.excuse_queue(port.id, 2 * self._patience_s)
+            self._datapath.exempt_queue(port.id, 2 * self._timeout_s)
         if gate is before:
             return
         # Only on a change: each request lets one more frame out.

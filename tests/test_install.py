@@ -33,7 +33,7 @@ def test_the_demo_runs_on_both_engines_from_a_wheel_built_from_a_git_url(tmp_pat
 
     outside = {"cwd": tmp_path, "env": os.environ | quickly | {"PYTHONPATH": str(tmp_path / "site")}}
     script = """
-from mrclab.model.shipped import data_folder
+from mrclab.reading.shipped import data_folder
 import switch_agent
 print(data_folder("drills"), switch_agent.__file__)
 """

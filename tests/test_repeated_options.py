@@ -8,7 +8,7 @@ from support import mrclab_json
 from typer.testing import CliRunner
 
 from mrclab.cli.app import app
-from mrclab.workloads.overload import Overload, OverloadGauge
+from mrclab.gauges.overload import Overload, OverloadGauge
 
 ROOT = typer.main.get_command(app)
 COMMANDS = {**ROOT.commands, **{f"learn {name}": each for name, each in ROOT.commands["learn"].commands.items()}}

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pytest
 
-from mrclab.model.errors import BadInput, LabError, Unsupported
+from mrclab.errors import BadInput, LabError, Unsupported
 from mrclab.vm import run
 from mrclab.vm.cache import cache_dir, cached
 

@@ -21,8 +21,8 @@ from mrclab.drills.timeline import ACTIONS, MatchKeys
 from mrclab.drills.traffic import KINDS, Arrivals
 from mrclab.drills.traffic_entry import Traffic
 from mrclab.model.drawing import DrawnLink
-from mrclab.model.fields import key_of
 from mrclab.model.topology import Topology
+from mrclab.reading.fields import key_of
 from nic_agent.additions import ADDITIONS
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Plugins
-from mrclab.model.errors import BadInput, refusing_as_bad_input, suggest
+from mrclab.errors import BadInput, refusing_as_bad_input, suggest
 
 
 def algorithms(

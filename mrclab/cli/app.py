@@ -9,7 +9,7 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.grouping import GroupedCommands
 from mrclab.cli.options import Name
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 
 app = typer.Typer(
     cls=GroupedCommands,

@@ -11,8 +11,8 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import BadInput
-from mrclab.model.units import parse_time
+from mrclab.errors import BadInput
+from mrclab.units import parse_time
 
 
 def capture(

@@ -9,8 +9,8 @@ from mrclab.cli import output
 from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import Json, Name
 from mrclab.cli.write import advise_on_transport, warn_of_overload
-from mrclab.model.errors import EXIT_INCONCLUSIVE, BadInput, LabError
-from mrclab.model.units import format_rate, format_size, format_time, parse_size, parse_time
+from mrclab.errors import EXIT_INCONCLUSIVE, BadInput, LabError
+from mrclab.units import format_rate, format_size, format_time, parse_size, parse_time
 
 if TYPE_CHECKING:
     from mrclab.model.topology import Topology

@@ -8,7 +8,7 @@ import typer
 from mrclab.cli import study
 from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, OtherTopology, Plugins, Scheduler, Settings
 from mrclab.cli.study import Faults, FirstSeed, Losses, Seeds, Varied
-from mrclab.model.units import parse_share
+from mrclab.units import parse_share
 
 _DESIGNS_HELP = f"{study.DESIGNS_HELP}  [default: the drill's, or mrc,roce,roce-16qp]"
 

@@ -6,7 +6,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED
+from mrclab.errors import EXIT_FAILED
 
 
 def conform(

@@ -11,7 +11,7 @@ import typer
 
 from mrclab.cli.options import Json, Plugins
 from mrclab.cli.output import note, warn
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 _COUNTS = ("packets", "mrc", "roce", "unknown", "foreign", "trimmed", "cut", "icrc_ok", "icrc_bad")
 _WORDS = {"mrc": "MRC", "roce": "RoCE", "icrc_ok": "with a correct iCRC", "icrc_bad": "with a BAD iCRC"}

@@ -9,8 +9,8 @@ from mrclab.cli import lifecycle, output
 from mrclab.cli.options import Dataplane, Engine, Json, Plugins, Settings, Slowdown
 from mrclab.cli.progress import Stopwatch
 from mrclab.cli.write import print_result, warn_of_overload
-from mrclab.model.errors import EXIT_INCONCLUSIVE
-from mrclab.model.units import format_time
+from mrclab.errors import EXIT_INCONCLUSIVE
+from mrclab.units import format_time
 
 _NEXT_STEP = "To break one yourself in a browser: mrclab ui --engine virtual"
 
@@ -26,10 +26,10 @@ def demo(
 ) -> None:
     """Build a lab, write through a switch failure and a port failure, and clean up."""
     from mrclab.cli.demo_view import DemoView
+    from mrclab.demo.play import run
+    from mrclab.demo.story import story_of
     from mrclab.lab import Lab
     from mrclab.model.layout import layout_of
-    from mrclab.workloads.demo import run
-    from mrclab.workloads.demo_story import story_of
     from mrclab.workloads.write import WriteFailed
 
     checked = lifecycle.chosen_topology(topology, settings, slowdown)

@@ -6,12 +6,12 @@ from rich.live import Live
 from rich.text import Text
 
 from mrclab.cli import output
+from mrclab.demo.play import DemoState
+from mrclab.demo.story import Story
 from mrclab.model.layout import Layout
 from mrclab.model.paths import paths_between, rate_between
 from mrclab.model.topology import FRAME_BYTES
-from mrclab.model.units import format_rate
-from mrclab.workloads.demo import DemoState
-from mrclab.workloads.demo_story import Story
+from mrclab.units import format_rate
 
 _GLYPHS = {
     "GOOD": ("●", "green", "in use"),

@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json
-from mrclab.model.units import counted
+from mrclab.units import counted
 
 if TYPE_CHECKING:
     from mrclab.studies.diff import Difference

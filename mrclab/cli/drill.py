@@ -15,9 +15,9 @@ from mrclab.cli import output
 from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import AnyEngine, Dataplane, Json, OtherTopology, Plugins, Settings
 from mrclab.cli.progress import ProgressView
-from mrclab.model.errors import BadInput, LabError, suggest
-from mrclab.model.shipped import data_folder, full_size_drills, shipped_names
-from mrclab.model.units import format_time
+from mrclab.errors import BadInput, LabError, suggest
+from mrclab.reading.shipped import data_folder, full_size_drills, shipped_names
+from mrclab.units import format_time
 from nic_agent.additions import additions_in_words
 
 if TYPE_CHECKING:

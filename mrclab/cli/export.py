@@ -8,7 +8,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name, Plugins, Settings, TopologyName
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
 
 FORMATS = ("script", "svg", "csv", "containerlab", "grafana")
 
@@ -39,8 +39,8 @@ def export(
     from mrclab.exports import builders, cabling, diagram, grafana
     from mrclab.model.layout import Layout
     from mrclab.model.packet_limits import beyond_packets
-    from mrclab.model.shipped import find_file
     from mrclab.model.topology_file import load_topology, parse_settings
+    from mrclab.reading.shipped import find_file
 
     form = form.strip().lower()
     if form not in FORMATS:

@@ -9,9 +9,9 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
+from mrclab.errors import BadInput
 from mrclab.model.edits import ManualEdit, script_of
-from mrclab.model.errors import BadInput
-from mrclab.model.units import counted, parse_time
+from mrclab.units import counted, parse_time
 
 if TYPE_CHECKING:
     from mrclab.lab import Lab

@@ -9,8 +9,8 @@ from mrclab.cli import output
 from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import Json, Name
 from mrclab.cli.write import advise_on_transport
-from mrclab.model.errors import BadInput
-from mrclab.model.units import counted, format_size
+from mrclab.errors import BadInput
+from mrclab.units import counted, format_size
 
 
 def forward(

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 
 from mrclab.cli import output
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 
 def refuse_noexec() -> None:

@@ -13,7 +13,7 @@ from mrclab.cli.learn_class import Seed
 from mrclab.cli.learn_guest import Guest, offer_guest, take_in_guest
 from mrclab.cli.learn_view import as_typed
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED, BadInput, LabError
+from mrclab.errors import EXIT_FAILED, BadInput, LabError
 
 if TYPE_CHECKING:
     from mrclab.teaching.course import Sitting
@@ -133,8 +133,8 @@ def save(
 ) -> None:
     """Keep your unfinished work for `learn resume`. A check does that too."""
     from mrclab.lab import Lab
-    from mrclab.model.units import parse_time
     from mrclab.teaching import course
+    from mrclab.units import parse_time
 
     lab = Lab(name)
     while every is not None:

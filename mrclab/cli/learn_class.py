@@ -10,7 +10,7 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json
-from mrclab.model.errors import EXIT_FAILED, BadInput
+from mrclab.errors import EXIT_FAILED, BadInput
 
 if TYPE_CHECKING:
     from mrclab.teaching.lesson import Lesson
@@ -65,11 +65,11 @@ def marks(
 ) -> None:
     """Make one CSV of a class's result files."""
     from mrclab import files
-    from mrclab.model.units import parse_time
     from mrclab.teaching.catalogue import course_lessons
     from mrclab.teaching.lesson import Lesson
     from mrclab.teaching.marks import as_csv, by_lesson, by_student, read_class, rows_of
     from mrclab.teaching.roster import read_roster
+    from mrclab.units import parse_time
 
     unread: list[str] = []
 

@@ -9,7 +9,7 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.learn_view import as_typed
 from mrclab.engines.names import lab_name
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 Guest = Annotated[bool, typer.Option("--guest", help="Take it in a shell in a QEMU guest, which needs no root.")]
 _SAVE_EVERY = "1min"

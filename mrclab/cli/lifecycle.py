@@ -11,8 +11,8 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.options import Dataplane, Json, Name, Plugins, Settings, Slowdown, TopologyName
 from mrclab.cli.progress import Stopwatch
-from mrclab.model.errors import BadInput, Unsupported
-from mrclab.model.units import counted, format_rate, format_time
+from mrclab.errors import BadInput, Unsupported
+from mrclab.units import counted, format_rate, format_time
 
 if TYPE_CHECKING:
     from mrclab.lab import Lab

@@ -118,23 +118,23 @@ class WatchView:
         self._live.stop()
 
     def show(self, found: FabricMap, changes: Denials | None) -> None:
-        for event in self._news(found, changes):
+        for event in self._updates(found, changes):
             self._events.append(f"{time_of_day()}  {event}")
             if not self._live.is_started:
                 output.note(self._events[-1])
         if self._live.is_started:
             self._live.update(Group(self._render(found)), refresh=True)
 
-    def _news(self, found: FabricMap, changes: Denials | None) -> list[str]:
+    def _updates(self, found: FabricMap, changes: Denials | None) -> list[str]:
         before = self._kinds or {}
-        news = [_summary(self._lab, found)] if self._kinds is None else []
-        news += [str(fault) for fault in found.faults if before.get(fault.target) != fault.kind]
-        news += [f"{target} is well again" for target in before if found.is_well(target)]
-        news += [line for line in _changes(changes) if line not in self._refusals]
+        updates = [_summary(self._lab, found)] if self._kinds is None else []
+        updates += [str(fault) for fault in found.faults if before.get(fault.target) != fault.kind]
+        updates += [f"{target} is well again" for target in before if found.is_well(target)]
+        updates += [line for line in _changes(changes) if line not in self._refusals]
         self._refusals = {line for line in _changes(changes) if line.startswith("Not")}
         self._kinds = {target: kind for target, kind in before.items() if not found.is_well(target)}
         self._kinds |= {fault.target: fault.kind for fault in found.faults}
-        return news
+        return updates
 
     def _render(self, found: FabricMap) -> Text:
         layout = self._lab.layout

@@ -8,13 +8,13 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED, EXIT_INCONCLUSIVE, BadInput
-from mrclab.model.units import parse_time
+from mrclab.errors import EXIT_FAILED, EXIT_INCONCLUSIVE, BadInput
+from mrclab.units import parse_time
 
 if TYPE_CHECKING:
     from mrclab.diagnosis.denials import Denials
     from mrclab.diagnosis.findings import FabricMap
-    from mrclab.diagnosis.survey import Mapper
+    from mrclab.diagnosis.mapper import Mapper
     from mrclab.lab import Lab
 
 
@@ -33,7 +33,7 @@ def map_(
     """Probe every link in every class, and name what is dead, lossy, flapping or slow."""
     from mrclab.cli import map_view
     from mrclab.diagnosis.denials import apply_denials
-    from mrclab.diagnosis.survey import Mapper
+    from mrclab.diagnosis.mapper import Mapper
     from mrclab.lab import Lab
 
     lab = Lab(name)

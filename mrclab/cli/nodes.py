@@ -9,7 +9,7 @@ import typer
 from mrclab.cli.options import Name
 from mrclab.engines.choice import require_linux
 from mrclab.engines.names import lab_name, node_environment
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 
 Node = Annotated[str, typer.Argument(metavar="NODE", help="A host or a switch: h0, p3-leaf0.")]
 

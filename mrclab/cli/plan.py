@@ -13,10 +13,10 @@ import typer
 from mrclab import files
 from mrclab.cli.options import Json
 from mrclab.cli.output import print_json, print_table
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
-from mrclab.model.sizing import DecodedPath, FabricSize, format_ratio, parse_ratio
-from mrclab.model.units import format_rate, parse_rate
+from mrclab.sizing.arithmetic import DecodedPath, FabricSize, format_ratio, parse_ratio
+from mrclab.units import format_rate, parse_rate
 
 CONVENTIONAL_TIERS = 3  # the deepest single-plane fabric that is commonly built
 
@@ -117,7 +117,7 @@ def plan(
 
 
 def _write_full_size(design: FabricSize, rival: FabricSize | None, out: Path, force: bool) -> list[dict[str, Any]]:
-    from mrclab.model.miniature import full_size_of
+    from mrclab.sizing.miniature import full_size_of
 
     _check_free(out, force)
     fabrics = {out: full_size_of(design)}
@@ -137,7 +137,7 @@ def _check_free(out: Path, force: bool) -> None:
 
 
 def _write_miniature(design: FabricSize, out: Path, force: bool) -> dict[str, Any]:
-    from mrclab.model.miniature import miniature_of
+    from mrclab.sizing.miniature import miniature_of
 
     miniature = miniature_of(design)
     _check_free(out, force)

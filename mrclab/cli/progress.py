@@ -6,7 +6,7 @@ from bisect import bisect_right
 from typing import TYPE_CHECKING, Self
 
 from mrclab.cli import output
-from mrclab.model.units import format_rate, format_time
+from mrclab.units import format_rate, format_time
 
 if TYPE_CHECKING:
     from mrclab.drills import Drill

@@ -11,7 +11,7 @@ from mrclab.cli.exits import EXIT_SIGNAL
 from mrclab.cli.lifecycle import warn_of_orphans
 from mrclab.cli.options import Name
 from mrclab.cli.write import advise_on_transport
-from mrclab.model.units import parse_time
+from mrclab.units import parse_time
 
 if TYPE_CHECKING:
     from mrclab.engines.engine import OutputLine
@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """Run a program in each of several hosts, with RANK and WORLD_SIZE: run --hosts h0,h7 -- python train.py."""
     from mrclab.lab import Lab
-    from mrclab.workloads.ranks import run_ranks
+    from mrclab.programs.ranks import run_ranks
 
     lab = Lab(name)
     warn_of_orphans(lab)

@@ -7,8 +7,8 @@ import typer
 
 from mrclab.cli import lifecycle, output
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED
-from mrclab.model.units import counted, format_size, format_time
+from mrclab.errors import EXIT_FAILED
+from mrclab.units import counted, format_size, format_time
 
 if TYPE_CHECKING:
     from mrclab.lab import Lab
@@ -32,7 +32,7 @@ def status(
 
     lab = Lab(name)
     links = lab.layout.links if target is None else lab.layout.target(target).links
-    counters = lab.counters_by_port_id()
+    counters = lab.instruments.port_counters()
     missing = Balance(lab.layout, counters).missing()
     ports = [
         {"port": port.name, **counters[port.id]._asdict(), "missing": missing.sent_by.get(port, 0)}
@@ -41,7 +41,7 @@ def status(
     ]
     nodes = {port.node.name for link in links for port in link.ports}
     inside = {switch: count for switch, count in missing.inside.items() if switch in nodes}
-    agents, (orphaned_faults, orphaned_denials) = lab.agent_states(), lab.orphans()
+    agents, (orphaned_faults, orphaned_denials) = lab.instruments.agents(), lab.orphans()
     if as_json:
         output.print_json(
             lifecycle.facts(lab)
@@ -73,7 +73,7 @@ def status(
 def _print_summary(lab: "Lab", ports: list[dict[str, Any]], inside: dict[str, int]) -> None:
     keys = ("tx_packets", "tx_bytes", "queue_bytes", *_TROUBLE, *_INJECTED, "pauses_sent", "watchdog_trips")
     total = {key: sum(port[key] for port in ports) for key in keys}
-    states, orphans, next_line = lab.agent_states().values(), [*chain(*lab.orphans())], "\n" + " " * 14
+    states, orphans, next_line = lab.instruments.agents().values(), [*chain(*lab.orphans())], "\n" + " " * 14
     troubles = dict.fromkeys(f"{agent.state.upper()}: {agent.trouble}" for agent in states if agent.trouble)
     agents = output.styled(next_line.join(troubles), "red") if troubles else f"all {len(states)} running"
     agents += f"; external: {', '.join(lab.topology.external)}" * bool(lab.topology.external)

@@ -12,9 +12,9 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.progress import ProgressView, StudyProgress
+from mrclab.errors import Unsupported
 from mrclab.model.design_names import NAMES
-from mrclab.model.errors import Unsupported
-from mrclab.model.units import counted
+from mrclab.units import counted
 
 if TYPE_CHECKING:
     from mrclab.drills.verdicts import Progress

@@ -11,8 +11,8 @@ from mrclab.cli import study
 from mrclab.cli.drill import DEFAULT_FOLDER
 from mrclab.cli.options import AnyEngine, Dataplane, Jobs, Json, OtherTopology, Plugins, Scheduler, Settings
 from mrclab.cli.study import DESIGNS_HELP, Faults, FirstSeed, Losses, Seeds, Varied
-from mrclab.model.errors import BadInput
-from mrclab.model.units import parse_share
+from mrclab.errors import BadInput
+from mrclab.units import parse_share
 
 _OUT_HELP = f"Write the page, CSV and JSON here, and keep the runs.  [default: {DEFAULT_FOLDER}/sweep-NAME]"
 

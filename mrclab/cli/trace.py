@@ -6,8 +6,8 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED, BadInput
-from mrclab.model.units import parse_time
+from mrclab.errors import EXIT_FAILED, BadInput
+from mrclab.units import parse_time
 
 if TYPE_CHECKING:
     from mrclab.teaching.trace import Hop, Trace

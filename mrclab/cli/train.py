@@ -10,8 +10,8 @@ import typer
 
 from mrclab.cli import output
 from mrclab.cli.options import Json, Slowdown
-from mrclab.model.errors import EXIT_INCONCLUSIVE, LabError
-from mrclab.model.units import format_time
+from mrclab.errors import EXIT_INCONCLUSIVE, LabError
+from mrclab.units import format_time
 
 if TYPE_CHECKING:
     from mrclab.reports.training import TrainingRun

@@ -33,8 +33,8 @@ def ui(
     from mrclab.cli import machine
     from mrclab.engines.choice import check_engine, traits_of
     from mrclab.engines.names import lab_name
+    from mrclab.errors import BadInput
     from mrclab.lab import Lab
-    from mrclab.model.errors import BadInput
     from mrclab.model.topology import Topology
     from mrclab.model.topology_file import parse_settings
     from mrclab.web import access, server

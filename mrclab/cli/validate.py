@@ -9,7 +9,7 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.lifecycle import slowdown_advice, warn_of_orphans
 from mrclab.cli.options import Json, Name
-from mrclab.model.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
+from mrclab.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
 
 if TYPE_CHECKING:
     from mrclab.diagnosis.acceptance.results import CheckResult, Stage, Validation

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from mrclab.model.errors import BadInput, Unsupported
-from mrclab.model.units import parse_size, parse_time
+from mrclab.errors import BadInput, Unsupported
+from mrclab.units import parse_size, parse_time
 
 
 def vm(

@@ -13,8 +13,8 @@ import typer
 from mrclab.cli import output
 from mrclab.cli.lifecycle import slowdown_advice, warn_of_orphans
 from mrclab.cli.options import Json, Name, Plugins
-from mrclab.model.errors import EXIT_INCONCLUSIVE, BadInput
-from mrclab.model.units import counted, format_rate, format_size, format_time, parse_size, parse_time
+from mrclab.errors import EXIT_INCONCLUSIVE, BadInput
+from mrclab.units import counted, format_rate, format_size, format_time, parse_size, parse_time
 
 if TYPE_CHECKING:
     from mrclab.model.layout import Layout

@@ -10,7 +10,7 @@ import typer
 from mrclab import files
 from mrclab.cli import output
 from mrclab.cli.options import Json
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 _HEADER = """\
 # Written by mrclab zoom. It expects what the flow engine finds, so it passes if packets agree.

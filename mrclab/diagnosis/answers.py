@@ -42,7 +42,7 @@ class Answers:
 
     @property
     def classes(self) -> list[ProbeClass]:
-        """Those of the sweeps, in the order of the rows that `by_class` and `excused` return."""
+        """Those of the sweeps, in the order of the rows that `by_class` and `exempt` return."""
         return list(dict.fromkeys(sweep.probe_class for sweep in self.sweeps))
 
     def by_class(self, since: int = 0) -> tuple[Floats, Floats]:
@@ -57,10 +57,10 @@ class Answers:
             whole = ~np.isnan(times_s) if sweep.probe_class.is_stub else np.isfinite(times_s)
             np.add.at(answered[number], sweep.rows, whole)
             np.add.at(lost[number], sweep.rows, np.isnan(times_s))
-        lost[self.excused()] = 0
+        lost[self.exempt()] = 0
         return answered, lost
 
-    def excused(self) -> Mask:
+    def exempt(self) -> Mask:
         """By class and loop: whether congestion may have dropped its probes."""
         across = [not self.congested.isdisjoint(loop.ports) for loop in self.plane.loops]
         return np.outer(np.array([each.is_data for each in self.classes], bool), across)

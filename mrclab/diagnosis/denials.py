@@ -6,9 +6,9 @@ from functools import cache
 from itertools import combinations
 
 from mrclab.diagnosis.findings import UNEXPLAINED, FabricMap
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
 from mrclab.model.denials import denylist_entries
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.results.metrics.maps import FINDING_KINDS

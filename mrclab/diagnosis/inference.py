@@ -14,8 +14,8 @@ from mrclab.diagnosis.losses import LossModel
 from mrclab.diagnosis.outages import find_outages, steady_since
 from mrclab.diagnosis.selective import MIN_LOST, place_losses
 from mrclab.diagnosis.trains import Trains
-from mrclab.model.units import counted, format_rate, format_time
 from mrclab.results.metrics.maps import FINDING_KINDS
+from mrclab.units import counted, format_rate, format_time
 
 MIN_TIMED_ALONE = 3
 _MIN_TIMED_ANSWERS = 8
@@ -107,7 +107,7 @@ def _with_faint_losses_pooled(
     loops = ~_loops_across(plane, [*known, *plain])
     if not rounds_lost[loops].any():
         return rounds
-    swept = [(each * ~answers.excused()).sum(axis=0) for each in answers.by_class(since)]
+    swept = [(each * ~answers.exempt()).sum(axis=0) for each in answers.by_class(since)]
     answered, lost = (rounds_answered + swept[0]) * loops, (rounds_lost + swept[1]) * loops
 
     def loses_every_class(finding: Finding) -> bool:
@@ -126,7 +126,7 @@ def _with_faint_losses_pooled(
 def _by_class(answers: Answers, since: int, explained: Mask) -> tuple[_Losses, list[ProbeClass]]:
     """Explain what the sweeps lost on loops that cross no known fault. Also returns the classes that are left over."""
     plane = answers.plane
-    answered, lost = (counts * ~explained * ~answers.excused() for counts in answers.by_class(since))
+    answered, lost = (counts * ~explained * ~answers.exempt() for counts in answers.by_class(since))
     affected = lost.any(axis=1)
     losses = _explain(plane, answered[affected].sum(axis=0), lost[affected].sum(axis=0))
 

@@ -8,10 +8,9 @@ from typing import Self
 from mrclab.diagnosis.answers import Times
 from mrclab.diagnosis.classes import ProbeClass
 from mrclab.diagnosis.loops import Loop
+from mrclab.errors import LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import LabError
 from nic_agent.transport.echo import MAX_PROBES
-from nic_agent.verbs.session import Session
 
 _Probe = tuple[Loop, Times, int]  # with the list that its time goes into, and its place there
 
@@ -34,7 +33,7 @@ class Prober:
         self._queued: dict[ProbeClass, dict[str, list[_Probe]]] = defaultdict(lambda: defaultdict(list))
         self._sent: Counter[str] = Counter()
         self._dscp_for = lab.topology.dscp_for
-        agents = lab.agent_states()
+        agents = lab.instruments.agents()
         self._nics = {host: lab.nic(host) for host, agent in agents.items() if agent.trouble is None}
         if not self._nics:
             raise LabError(
@@ -67,7 +66,7 @@ class Prober:
             answers, dscp = {}, self._dscp_for(probe_class.dscp)
             for host, probes in by_host.items():
                 routes = [(loop.port, loop.address) for loop, _, _ in probes]
-                answers[host] = self._nics[host].ask(Session.probe, routes, probe_class.padding, dscp)
+                answers[host] = self._nics[host].ask_probe(routes, probe_class.padding, dscp)
             for host, probes in by_host.items():
                 awaited = dict(zip(answers[host](), probes, strict=True))
                 self._batches.append(_Batch(host, awaited, self._sent[host]))
@@ -86,7 +85,7 @@ class Prober:
                 awaited[batch.host] += [(batch, probe_id) for probe_id in batch.awaited]
         answers = {}
         for host, probes in awaited.items():
-            answers[host] = self._nics[host].ask(Session.probe_results, [probe_id for _, probe_id in probes])
+            answers[host] = self._nics[host].ask_probe_results([probe_id for _, probe_id in probes])
         for host, probes in awaited.items():
             for (batch, probe_id), time_s in zip(probes, answers[host](), strict=True):
                 if time_s is not None:

@@ -17,7 +17,7 @@ from itertools import combinations, permutations, product
 from mrclab.model.drawing import MAX_PATH_SWITCHES
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
-from mrclab.model.tours import Trail, back_along, way_home
+from mrclab.model.round_trips import Trail, back_along, way_home
 
 _LOOPS_PER_UPLINK = 2  # hosts that probe each uplink from below, and from afar: one bad host link must not hide it
 _FEW_TOURS = 48  # a plane with no more long loops than this gets them all

@@ -10,7 +10,7 @@ import numpy as np
 
 from mrclab.diagnosis.findings import UNEXPLAINED, Finding
 from mrclab.diagnosis.loops import Floats, Mask, PlaneLoops
-from mrclab.model.units import counted
+from mrclab.units import counted
 
 MIN_LOST = 3  # fewer lost probes than this are no finding
 _MIN_LOST_IN_SWITCH = 8  # a switch also drops a few for a link that goes down for a moment

@@ -144,12 +144,12 @@ class Trains:
             and trains[-1].is_over
             and (crosses[loop] & doubtful).any()
         ]
-        news = np.count_nonzero(tests_rate & wanted, axis=1)
-        fresh = np.flatnonzero(usable & ~tried & (news > 0))
+        gains = np.count_nonzero(tests_rate & wanted, axis=1)
+        fresh = np.flatnonzero(usable & ~tried & (gains > 0))
         # A loop that crosses a part under suspicion can clear nothing, so those that cross none go first.
         suspected = doubtful & tests_rate[tried].any(axis=0)
         suspicions = crosses[:, suspected].sum(axis=1)
-        order = sorted(map(int, fresh), key=lambda loop: (suspicions[loop], self._rank(loop), -news[loop]))
+        order = sorted(map(int, fresh), key=lambda loop: (suspicions[loop], self._rank(loop), -gains[loop]))
         busy = set()
         for train in self.under_way(now):  # one that crawls has told its rate, and must not hold up all of its loop
             ports = self.plane.loops[train.loop].ports

@@ -3,8 +3,8 @@
 import math
 from collections import deque
 
+from mrclab.gauges.sampling import Sample
 from mrclab.model.topology import Topology
-from mrclab.workloads.sampling import Sample
 
 _SAMPLES_KEPT = 20  # which are a round trip apart or more
 _THROUGHOUT = 0.99

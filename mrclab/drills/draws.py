@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.plan import planned_fault
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.groups import members_of
 
 MAX_PLAYED = 50_000  # on average

@@ -15,16 +15,16 @@ from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, Planne
 from mrclab.drills.scope import DrillEntry, Scope, printable, text, time_text
 from mrclab.drills.timeline import ACTIONS, resolve
 from mrclab.drills.traffic import KINDS
+from mrclab.errors import BadInput, suggest
 from mrclab.jobs.training import Training
 from mrclab.model.designs import parse_design
-from mrclab.model.documents import Document, read_document
-from mrclab.model.errors import BadInput, suggest
 from mrclab.model.faults import Fault
-from mrclab.model.fields import Several, choice, count, format_version, switch
 from mrclab.model.layout import Layout, layout_of
-from mrclab.model.shipped import find_file
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import TopologySource, load_topology, topology_of
+from mrclab.reading.documents import Document, read_document
+from mrclab.reading.fields import Several, choice, count, format_version, switch
+from mrclab.reading.shipped import find_file
 from mrclab.results.questions import Question, Selection
 from mrclab.results.wording import as_yaml
 

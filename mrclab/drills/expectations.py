@@ -7,14 +7,14 @@ from typing import Annotated
 from mrclab.drills.plan import PlannedTraffic
 from mrclab.drills.quantities import BOUNDS
 from mrclab.drills.scope import DrillEntry, Scope, Window, text, words
+from mrclab.errors import BadInput, refusing_as_bad_input, suggest
 from mrclab.jobs.training import Training
-from mrclab.model.errors import BadInput, refusing_as_bad_input, suggest
-from mrclab.model.fields import Parsed
-from mrclab.model.units import parse_size, split_quantity
+from mrclab.reading.fields import Parsed
 from mrclab.results.metrics.flows import MEAN
 from mrclab.results.metrics.table import METRICS, metric_named
 from mrclab.results.questions import Question, Selection
 from mrclab.results.view import FlowChoice
+from mrclab.units import parse_size, split_quantity
 from nic_agent.policies.registry import REGISTRY
 
 
@@ -162,8 +162,8 @@ def implied_checks(stated: list[Question], traffic: Planned, duration_s: float, 
     def question(metric: str, of: str | None = None, **bounds: float) -> Question:
         return Question(metric, Selection(of, None, (0.0, duration_s)), None, None, **bounds)
 
-    def none_of(metric: str, excused: set[str | None]) -> list[Question]:
-        rest = [] if None in excused else [name for name in traffic if name not in excused] if excused else [None]
+    def none_of(metric: str, exempt: set[str | None]) -> list[Question]:
+        rest = [] if None in exempt else [name for name in traffic if name not in exempt] if exempt else [None]
         return [question(metric, name, at_most=0) for name in rest]
 
     if any(isinstance(each.load, Training) and each.load.recovery for each in traffic.values()):  # it may fail

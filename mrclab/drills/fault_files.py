@@ -18,11 +18,11 @@ from mrclab.drills.matrices.tables import (
     rows_of,
 )
 from mrclab.drills.scope import Scope
-from mrclab.model.documents import read_json
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.faults import Fault, make_fault
 from mrclab.model.groups import GROUPS
-from mrclab.model.units import counted
+from mrclab.reading.documents import read_json
+from mrclab.units import counted
 
 _HEADINGS = {
     "at": "at time start",

@@ -10,7 +10,7 @@ from mrclab.drills.lengths import Lengths
 from mrclab.model.faults import Fault, make_fault
 from mrclab.model.groups import members_of
 from mrclab.model.layout import Layout
-from mrclab.model.units import format_time
+from mrclab.units import format_time
 
 
 class Drawn(NamedTuple):

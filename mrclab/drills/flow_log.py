@@ -2,9 +2,9 @@
 
 from typing import Any, Final
 
+from mrclab.gauges.readings import FlowReading
 from mrclab.results.recording import FlowSeries
 from mrclab.results.spans import rounded
-from mrclab.workloads.readings import FlowReading
 from nic_agent.transport.counters import COUNTER_NAMES
 
 FLOW_COUNTERS: Final = (

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from mrclab.drills.scope import DrillEntry, Scope, printable, text
+from mrclab.errors import BadInput, BadSetting, suggest
 from mrclab.jobs.gpus import GPUS, Gpu
 from mrclab.jobs.job import KINDS, Job, Times
 from mrclab.jobs.memory import check_memory
 from mrclab.jobs.model_file import MAX_LAYERS, MAX_WIDTH, read_model
 from mrclab.jobs.models import MODELS, Model
-from mrclab.model.errors import BadInput, BadSetting, suggest
-from mrclab.model.fields import Named, Parsed, Several, choice, count, key_of, switch
-from mrclab.model.units import parse_rate, parse_share, parse_size, parse_time, split_quantity
+from mrclab.reading.fields import Named, Parsed, Several, choice, count, key_of, switch
+from mrclab.units import parse_rate, parse_share, parse_size, parse_time, split_quantity
 
 _MOST_GPUS = 1 << 20
 

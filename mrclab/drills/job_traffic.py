@@ -10,15 +10,15 @@ from mrclab.drills.job_keys import GPU, USUAL_GPU, GpuKeys, JobKeys
 from mrclab.drills.plan import Load
 from mrclab.drills.scope import DrillEntry, Scope, file_path, time_text, words
 from mrclab.drills.traffic_entry import Traffic
+from mrclab.errors import BadInput
 from mrclab.jobs.gpus import Gpu
 from mrclab.jobs.job import Job
 from mrclab.jobs.placement import place
 from mrclab.jobs.trace import Trace, checked_groups, read_trace
 from mrclab.jobs.training import Recovery, Training
-from mrclab.model.documents import read_json
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import Parsed, choice, count
-from mrclab.model.units import counted, split_quantity
+from mrclab.reading.documents import read_json
+from mrclab.reading.fields import Parsed, choice, count
+from mrclab.units import counted, split_quantity
 
 _MAX_GROUPS_BYTES = 16 << 20
 _MAX_CHECKPOINTS = 2_000_000

@@ -6,7 +6,7 @@ from statistics import NormalDist
 from typing import Any
 
 from mrclab.drills.scope import Scope, time_text
-from mrclab.model.fields import Several
+from mrclab.reading.fields import Several
 
 _NORMAL = NormalDist()
 _TAILS = {"p90": 0.9, "p99": 0.99}

@@ -7,18 +7,18 @@ from contextlib import ExitStack
 from mrclab.drills.flow_log import FlowLog
 from mrclab.drills.plan import PlannedTraffic
 from mrclab.drills.recording import SAMPLES_BETWEEN_HISTORIES, TrafficRecorder, make_workloads
-from mrclab.drills.stalls import FlowPauses
+from mrclab.drills.stalls import FlowGaps
+from mrclab.gauges.readings import FlowReading
+from mrclab.gauges.sampling import Sample
 from mrclab.lab import Lab
 from mrclab.results.recording import FlowSeries
 from mrclab.results.spans import common, union
 from mrclab.workloads.matrix import ENDLESS
 from mrclab.workloads.matrix_traffic import MatrixTraffic, QpUse
-from mrclab.workloads.readings import FlowReading
-from mrclab.workloads.sampling import Sample
 from mrclab.workloads.workload import Workload
-from nic_agent.transport.pauses import Span
+from nic_agent.transport.gaps import Span
+from nic_agent.verbs.client import Nic
 from nic_agent.verbs.reports import QpHistory
-from nic_agent.verbs.session import Session
 
 Pair = tuple[str, str]
 
@@ -29,7 +29,7 @@ class MatrixRecorder(TrafficRecorder):
         self._by_pair: dict[Pair, FlowSeries] = {}
         self._pair_logs: dict[Pair, FlowLog] = {}
         self._destroyed: dict[Pair, FlowReading] = {}  # the totals of the pair's QPs that are gone
-        self._qp_pauses = defaultdict[QpUse, FlowPauses](FlowPauses)
+        self._qp_gaps = defaultdict[QpUse, FlowGaps](FlowGaps)
         self._sampled_s = 0.0
         self._last_stored: dict[QpUse, tuple[int, float]] = {}  # by QP: its total, and since when
         self._stalled: dict[QpUse, float] = {}  # those that were stopped in a stall, and when it began
@@ -73,7 +73,7 @@ class MatrixRecorder(TrafficRecorder):
             self._extend(pair, total)
         self._sampled_s = sample.time_s
         self._add_histories(ended, histories)
-        self._fold_pauses(ended, sample.time_s)
+        self._fold_gaps(ended, sample.time_s)
         if len(self.series.time_s) % SAMPLES_BETWEEN_HISTORIES == 0:
             self._take_histories()
 
@@ -89,38 +89,38 @@ class MatrixRecorder(TrafficRecorder):
         log.add(reading)
 
     def _take_histories(self) -> None:
-        histories = self._traffic.by_flow(Session.take_histories)
+        histories = self._traffic.by_flow(Nic.ask_histories)
         self._add_histories(self._traffic.uses, histories)
 
     def _add_histories(self, uses: list[QpUse], histories: list[tuple[QpHistory, QpHistory]]) -> None:
         for use, (sender, receiver) in zip(uses, histories, strict=True):
-            self._qp_pauses[use].add(sender, receiver)
+            self._qp_gaps[use].add(sender, receiver)
             if sender[0] and (flow := self._by_pair.get((use.flow.source, use.flow.destination))):
                 flow.ev_changes += self._ev_changes(flow, sender[0])
 
-    def _fold_pauses(self, uses: list[QpUse], now: float) -> None:
-        """Keep of these QPs' pauses only what the stalls need, since there may be a great many QPs."""
+    def _fold_gaps(self, uses: list[QpUse], now: float) -> None:
+        """Keep of these QPs' gaps only what the stalls need, since there may be a great many QPs."""
         busy, deliveries, arrivals = [], [], []
         for use in uses:
-            pauses = self._qp_pauses.pop(use)
+            gaps = self._qp_gaps.pop(use)
             if use.first_used_s is None:
                 continue
             life = use.first_used_s, now if use.released_s is None else use.released_s
-            own_busy = pauses.busy(life)
+            own_busy = gaps.busy(life)
             if flow := self._by_pair.get((use.flow.source, use.flow.destination)):
-                flow.stalls += (stalls := pauses.stalls(own_busy))
+                flow.stalls += (stalls := gaps.stalls(own_busy))
                 if use.user is not None and stalls and stalls[-1][1] >= now:
                     self._stalled[use] = stalls[-1][0]
             busy += own_busy
-            deliveries.append(_extended(pauses.between_deliveries, life))
-            arrivals.append(_extended(pauses.between_arrivals, life))
+            deliveries.append(_extended(gaps.between_deliveries, life))
+            arrivals.append(_extended(gaps.between_arrivals, life))
         if deliveries:
             self._busy += union(busy)
             self._between_deliveries.append(common(deliveries))
             self._between_arrivals.append(common(arrivals))
 
     def _find_stalls(self, run: Span) -> None:
-        self._fold_pauses(self._traffic.uses, run[1])
+        self._fold_gaps(self._traffic.uses, run[1])
         busy = union(self._busy)
         self.series.stalls = self._relative(common([busy, *self._between_deliveries]))
         self.series.waits = self._relative(common([busy, *self._between_arrivals]))
@@ -128,7 +128,7 @@ class MatrixRecorder(TrafficRecorder):
             flow.stalls = self._relative(sorted(flow.stalls))
 
     def _find_hangs(self) -> None:
-        longest_s = self._longest_pause_s(self._traffic)
+        longest_s = self._longest_gap_s(self._traffic)
         for use, since_s in self._stalled.items():
             if self.series.end_s - self._since(max(since_s, self._last_stored[use][1])) >= longest_s:
                 flow = self._by_pair[use.flow.source, use.flow.destination]
@@ -146,9 +146,9 @@ class MatrixRecorder(TrafficRecorder):
             flow.ev_changes.sort(key=lambda change: change.time_s)
 
 
-def _extended(pauses: dict[float, float], life: Span) -> list[Span]:
-    """A QP's pauses, with all the time before and after its life, in which it delivers nothing either."""
-    spans = [*pauses.items()]
+def _extended(gaps: dict[float, float], life: Span) -> list[Span]:
+    """A QP's gaps, with all the time before and after its life, in which it delivers nothing either."""
+    spans = [*gaps.items()]
     before = spans.pop(0)[1] if spans and spans[0][0] <= life[0] else life[0]
     if before >= life[1]:
         return [(-math.inf, math.inf)]

@@ -12,14 +12,14 @@ from mrclab.drills.port_recording import PortRecorder
 from mrclab.drills.recording import TrafficRecorder
 from mrclab.drills.verdicts import Progress, Recording
 from mrclab.engines.scheduler import Steps
+from mrclab.gauges.overload import OverloadGauge
+from mrclab.gauges.sampling import take_sample
 from mrclab.jobs.training import Training
 from mrclab.lab import Lab
-from mrclab.model.units import format_time
 from mrclab.results.questions import Facts
 from mrclab.results.recording import WHOLE_FABRIC, Series
+from mrclab.units import format_time
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import OverloadGauge
-from mrclab.workloads.sampling import take_sample
 
 MAX_SAMPLES = 2000
 _GROWTH = 10  # a drill that may end early is sampled as if it would last so many times as long as it has
@@ -30,7 +30,7 @@ TOLERATED_LATE_SAMPLES = 4  # by how much the timeline may lag
 
 def record(drill: Drill, lab: Lab, progress: Progress | None) -> Recording:
     with ExitStack() as stack:
-        stack.enter_context(lab.prioritised())
+        stack.enter_context(lab.instruments.prioritised())
         driver = Driver(lab)
         return driver.finish(_record(drill, lab, driver, progress, stack))
 
@@ -55,7 +55,7 @@ def _record(drill: Drill, lab: Lab, driver: Driver, progress: Progress | None, s
     playback = Playback(lab, driver.scheduler, drill.timeline, drill.seed)
     stack.callback(playback.close)
     if lab.topology.runs_bgp:
-        stack.enter_context(lab.watch_routes(partial(playback.record, "routing")))
+        stack.enter_context(lab.instruments.watch_routes(partial(playback.record, "routing")))
     ports = PortRecorder(lab.layout, (each.target for each in selections if each.target), take_sample(lab))
     series = Series(traffic=[each.series for each in traffic], ports=ports.series)
     gauge, marks = OverloadGauge(lab, driver), {}

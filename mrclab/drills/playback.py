@@ -135,7 +135,7 @@ class Playback:
         """A map that the drill's end cuts off is void. Its denials hold for the rest of the drill."""
         from mrclab.diagnosis.denials import apply_denials
         from mrclab.diagnosis.history import History
-        from mrclab.diagnosis.survey import Mapper
+        from mrclab.diagnosis.mapper import Mapper
 
         mapper, history = Mapper(self._lab, planned.length_s, seed=self._seed), History()
         while True:

@@ -5,10 +5,10 @@ from functools import cache
 from itertools import compress, count
 from operator import is_not, itemgetter
 
+from mrclab.gauges.sampling import Sample
 from mrclab.model.layout import Layout
 from mrclab.results.recording import WHOLE_FABRIC, PortSeries
 from mrclab.results.view import ports_of
-from mrclab.workloads.sampling import Sample
 from switch_agent.counters import PortCounters
 
 PORT_COUNTERS = ("tx_bytes", "marks", "trims", "queue_drops", "link_drops", "transit_drops", "corrupted")

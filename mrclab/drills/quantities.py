@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from mrclab import units
 from mrclab.drills.scope import Scope
-from mrclab.model import units
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 
 def _percentage(text: str, scope: Scope) -> float:

@@ -6,7 +6,7 @@ from typing import Annotated
 from mrclab.drills.plan import PlannedFault
 from mrclab.drills.scope import DrillEntry, Scope, text, time_text
 from mrclab.model.faults import Fault, make_fault
-from mrclab.model.fields import count
+from mrclab.reading.fields import count
 
 _VALUES = {"loss": "{:.12%}", "corrupt": "{:.12%}", "rate": "{:f}bit", "delay": "{:.12f}s", "slow": "{:f}x"}
 

@@ -12,9 +12,9 @@ from mrclab.drills.lengths import LENGTHS, Lengths, lengths_of
 from mrclab.drills.plan import planned_fault
 from mrclab.drills.published_rates import LINK_MTBF_S, PUBLISHED_RATES
 from mrclab.drills.scope import Scope, file_path, time_text, words
-from mrclab.model import fields
 from mrclab.model.faults import Fault, make_fault
 from mrclab.model.groups import GROUPS, Members, members_of
+from mrclab.reading import fields
 
 MAX_RANDOM_FAULTS = 10_000
 

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from mrclab.drills.backlog import Backlog
 from mrclab.drills.flow_log import FlowLog
 from mrclab.drills.plan import Flows, PlannedTraffic, TcpFlow, Writes, empty_series
-from mrclab.drills.stalls import FlowPauses, joint_stalls, unchanged
+from mrclab.drills.stalls import FlowGaps, joint_stalls, unchanged
+from mrclab.gauges.sampling import Sample, take_sample
 from mrclab.jobs.training import Training
 from mrclab.lab import Lab
 from mrclab.model.paths import path_of
@@ -19,17 +20,16 @@ from mrclab.workloads.collective import Collective
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.flow_paths import FlowPaths
 from mrclab.workloads.matrix_traffic import MatrixTraffic
-from mrclab.workloads.sampling import Sample, take_sample
 from mrclab.workloads.stream import Stream
 from mrclab.workloads.tcp import TcpStream
 from mrclab.workloads.workload import Workload
 from nic_agent.codec.routes import plane_of
 from nic_agent.policies.ev_event import EvEvent
-from nic_agent.transport.pauses import Span
-from nic_agent.verbs.session import Session
+from nic_agent.transport.gaps import Span
+from nic_agent.verbs.client import Nic
 
 HANG_S = 1.0  # at least, where timers run in real time
-SAMPLES_BETWEEN_HISTORIES = 20  # a NIC keeps thousands of pauses and changes of EV state
+SAMPLES_BETWEEN_HISTORIES = 20  # a NIC keeps thousands of gaps and changes of EV state
 
 
 def make_workloads(lab: Lab, planned: PlannedTraffic) -> Iterator[Workload]:
@@ -68,7 +68,7 @@ class TrafficRecorder:
         self.workloads = self._make_workloads(stack)
         self._flows: dict[Workload, list[FlowSeries]] = {}
         self._logs: dict[Workload, list[FlowLog]] = {}
-        self._pauses: dict[Workload, list[FlowPauses]] = {}
+        self._gaps: dict[Workload, list[FlowGaps]] = {}
         self._idle = IdleFabric(lab.layout, with_bursts=lab.real_time)
         self._origin_s = self._started_s = 0.0
         self._backlog = Backlog(lab.topology)
@@ -123,10 +123,10 @@ class TrafficRecorder:
         return workloads
 
     def _begin(self, first: Sample) -> None:
-        for workload, readings in first.flows.items():
-            self._logs[workload] = [FlowLog(each, self._origin_s) for each in readings]
+        for workload in self.workloads:
+            self._logs[workload] = [FlowLog(each, self._origin_s) for each in first.flows[workload]]
             self._flows[workload] = [log.series for log in self._logs[workload]]
-            self._pauses[workload] = [FlowPauses() for _ in workload.flows]
+            self._gaps[workload] = [FlowGaps() for _ in workload.flows]
             self.series.flows += self._flows[workload]
 
     def _add_flows(self, sample: Sample) -> None:
@@ -172,10 +172,10 @@ class TrafficRecorder:
 
     def _take_histories(self) -> None:
         for workload, flows in self._flows.items():
-            histories = workload.by_flow(Session.take_histories)
-            for flow, pauses, (sender, receiver) in zip(flows, self._pauses[workload], histories, strict=False):
+            histories = workload.by_flow(Nic.ask_histories)
+            for flow, gaps, (sender, receiver) in zip(flows, self._gaps[workload], histories, strict=False):
                 flow.ev_changes += self._ev_changes(flow, sender[0])
-                pauses.add(sender, receiver)
+                gaps.add(sender, receiver)
 
     def _find_stalls(self, run: Span) -> None:
         series = self.series
@@ -183,17 +183,17 @@ class TrafficRecorder:
             (flow,) = series.flows
             flow.stalls = series.stalls = self._stored(unchanged(series.time_s, flow.counters["placed_bytes"]))
             return
-        pauses = [each for workload in self._flows for each in self._pauses[workload]]
-        for flow, own in zip(series.flows, pauses, strict=True):
+        gaps = [each for workload in self._flows for each in self._gaps[workload]]
+        for flow, own in zip(series.flows, gaps, strict=True):
             flow.stalls = self._relative(own.stalls(own.busy(run)))
-        series.stalls, series.waits = map(self._relative, joint_stalls(pauses, run))
+        series.stalls, series.waits = map(self._relative, joint_stalls(gaps, run))
 
     def _find_hangs(self) -> None:
-        """A flow has hung if it was stopped in a stall in which it had stored nothing for too long to be a pause."""
+        """A flow has hung if it was stopped in a stall in which it had stored nothing for too long to be a gap."""
         for workload, flows in self._flows.items():
             if workload.done:
                 continue
-            since_s = self.series.end_s - self._longest_pause_s(workload)
+            since_s = self.series.end_s - self._longest_gap_s(workload)
             for flow in flows:
                 placed = flow.counters["placed_bytes"]
                 if placed[max(0, bisect.bisect(flow.time_s, since_s) - 1)] == placed[-1]:
@@ -204,9 +204,9 @@ class TrafficRecorder:
                 if quiet and quiet[-1][0] <= since_s - workload.longest_compute_s and quiet[-1][1] >= self.series.end_s:
                     flows[0].hung_s = quiet[-1][0]
 
-    def _longest_pause_s(self, workload: Workload) -> float:
+    def _longest_gap_s(self, workload: Workload) -> float:
         on_real_timers = self.planned.transport == "tcp" or self._lab.topology.slow_motion is None
-        usual_s = max(self.series.longest_pause_s(workload.rtt_s), HANG_S * on_real_timers)
+        usual_s = max(self.series.longest_gap_s(workload.rtt_s), HANG_S * on_real_timers)
         return usual_s + self._backlog.longest_wait_s(usual_s)
 
     def _where_seen(self, workload: Workload) -> str:

@@ -14,12 +14,12 @@ from mrclab.drills.drill import Drill, DrillSource, load_drill
 from mrclab.drills.flow.limits import beyond_flows, check_steps
 from mrclab.drills.verdicts import Circumstances, Progress, aborted, judge
 from mrclab.engines.choice import check_engine, traits_of
+from mrclab.errors import BadInput, LabError, Unsupported
 from mrclab.jobs.training import Training
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError, Unsupported
 from mrclab.model.topology import Topology
-from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.results.result import DrillResult
+from mrclab.units import format_rate, format_size, format_time
 
 GC_THRESHOLD = 1_000_000  # a run makes that many objects and hardly a cycle, so Python should seldom search for one
 MOST_JOB_PAIRS, MOST_STEP_BYTES = 50_000, 16 << 30  # with packets. Such a step takes minutes in virtual time

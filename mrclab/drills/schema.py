@@ -11,8 +11,8 @@ from mrclab.drills.timeline import ACTIONS
 from mrclab.drills.traffic import KINDS
 from mrclab.model import faults
 from mrclab.model.algorithms import ALGORITHM_KEYS
-from mrclab.model.documents import json_schema
 from mrclab.model.topology import Topology
+from mrclab.reading.documents import json_schema
 from mrclab.results.metrics.table import METRICS
 
 

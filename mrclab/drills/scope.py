@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from mrclab.drills.plan import PlannedTraffic
-from mrclab.model.documents import Document
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import Parsed, Several
+from mrclab.errors import BadInput
 from mrclab.model.layout import Layout
-from mrclab.model.units import format_time, parse_time
+from mrclab.reading.documents import Document
+from mrclab.reading.fields import Parsed, Several
+from mrclab.units import format_time, parse_time
 
 Window = tuple[float, float]
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # for a terminal, or in XML

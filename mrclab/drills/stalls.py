@@ -1,4 +1,4 @@
-"""Works out stalls from the pauses that the NICs have recorded."""
+"""Works out stalls from the gaps that the NICs have recorded."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ from mrclab.results.spans import common, intersection, union
 from nic_agent.verbs.reports import QpHistory
 
 
-class FlowPauses:
-    """One flow's pauses so far, each as its end by its start: a pause that is still going on is reported again."""
+class FlowGaps:
+    """One flow's gaps so far, each as its end by its start: a gap that is still going on is reported again."""
 
     def __init__(self) -> None:
         self.idle: dict[float, float] = {}
@@ -33,7 +33,7 @@ class FlowPauses:
         return intersection([*self.between_deliveries.items()], busy)
 
 
-def joint_stalls(flows: Sequence[FlowPauses], run: Span) -> tuple[list[Span], list[Span]]:
+def joint_stalls(flows: Sequence[FlowGaps], run: Span) -> tuple[list[Span], list[Span]]:
     """While any flow had a write outstanding: when none delivered data in order, and when none completed a message."""
     busy = union(span for flow in flows for span in flow.busy(run))
     stalls = common([busy, *([*flow.between_deliveries.items()] for flow in flows)])

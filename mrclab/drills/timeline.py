@@ -12,11 +12,12 @@ from mrclab.drills.ramps import Ramp, RampKeys
 from mrclab.drills.random_faults import BreakAtRandom, PublishedFailures, Replay
 from mrclab.drills.reactions import Condition
 from mrclab.drills.scope import DrillEntry, Scope, text, time_text, words
-from mrclab.model import faults, fields
+from mrclab.errors import suggest
+from mrclab.model import faults
 from mrclab.model.denials import check_denial
-from mrclab.model.errors import suggest
 from mrclab.model.layout import Target
-from mrclab.model.units import parse_size
+from mrclab.reading import fields
+from mrclab.units import parse_size
 from switch_agent.config import MAX_MATCHES, Match
 
 

@@ -17,12 +17,12 @@ from mrclab.drills.permutations import partners_across
 from mrclab.drills.plan import Flows, Load, QpChoice, Steps, TcpFlow, Writes
 from mrclab.drills.scope import Scope, file_path, text, time_text, words
 from mrclab.drills.traffic_entry import Traffic
+from mrclab.errors import BadInput
 from mrclab.lab.connections import TRANSPORTS
 from mrclab.model.algorithms import ALGORITHM_KEYS
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import Parsed, Several, choice, count, switch
 from mrclab.model.paths import path_via
-from mrclab.model.units import format_time, parse_share, parse_size
+from mrclab.reading.fields import Parsed, Several, choice, count, switch
+from mrclab.units import format_time, parse_share, parse_size
 from mrclab.workloads.bursts import usual_senders
 from mrclab.workloads.collective import MIN_WINDOW_BYTES
 from mrclab.workloads.matrix import Matrix, crowded_sender

@@ -9,13 +9,13 @@ from typing import Annotated, ClassVar
 
 from mrclab.drills.plan import Load, QpChoice
 from mrclab.drills.scope import DrillEntry, Scope, Window, text, time_text, words
+from mrclab.errors import BadInput
 from mrclab.lab.connections import TRANSPORTS
 from mrclab.model.algorithms import ALGORITHM_KEYS, CONGESTION_CONTROL, PATH_SELECTION, check_for_roce
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import choice, count
 from mrclab.model.layout import Layout
 from mrclab.model.packet_limits import check_packet_limits
 from mrclab.model.paths import paths_between
+from mrclab.reading.fields import choice, count
 from mrclab.workloads.stream import MAX_QPS
 
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from mrclab.drills.drill import MAX_SLOWDOWN, Drill
 from mrclab.drills.scope import Window
 from mrclab.engines.choice import traits_of
+from mrclab.errors import LabError
+from mrclab.gauges.overload import TOLERATED_SHARE, Overload
+from mrclab.gauges.readings import sum_counters
 from mrclab.model.configs import additions_of
-from mrclab.model.errors import LabError
-from mrclab.model.units import format_time
 from mrclab.results.causes import with_causes
 from mrclab.results.metrics.table import METRICS
 from mrclab.results.notes import notes_on
 from mrclab.results.questions import Facts, Question, Selection
 from mrclab.results.recording import WHOLE_FABRIC, Series, TimelineEvent
 from mrclab.results.result import Check, DrillResult, Verdict, overall_verdict
-from mrclab.workloads.overload import TOLERATED_SHARE, Overload
-from mrclab.workloads.readings import sum_counters
+from mrclab.units import format_time
 
 Progress = Callable[[float, Series, list[TimelineEvent]], None]  # the drill's clock, and what has been recorded so far
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from mrclab.model.errors import BadInput, Unsupported, suggest
+from mrclab.errors import BadInput, Unsupported, suggest
 
 if TYPE_CHECKING:
     from mrclab.engines.engine import Engine

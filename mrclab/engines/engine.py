@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from mrclab.engines.scheduler import Scheduler
+from mrclab.errors import LabError
 from mrclab.model.conditions import Conditions, Owner
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import LabError
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from nic_agent.verbs.client import Nic
@@ -214,55 +214,11 @@ class Linux(Protocol):
         """If it is `forwarded`, the client connects to the server's port on its own host."""
 
 
-class Engine(Protocol):
-    """Carries a lab's frames, and keeps its time."""
-
-    kind: str  # kernel or virtual
-    name: str
-    id: str  # tells this lab from a later one of the same name
-    layout: Layout
-    dataplane: str
-    real_time: bool  # whether its clock is the wall clock, which a busy machine can fall behind
-
-    @property
-    def background(self) -> Scheduler:
-        """A scheduler whose callbacks run whenever the lab's time passes, whoever waits for what."""
-
-    def now(self) -> float: ...
-
-    def scheduler(self) -> Scheduler:
-        """A scheduler for the caller to run."""
-
-    def draw_seed(self) -> int:
-        """For whatever was given no seed. In virtual time the draws repeat from run to run."""
-
-    def open_nic(self, host: Node) -> Nic: ...
+class Instruments(Protocol):
+    """The ways to look into a running fabric, and to put a frame on it. None of them tells what was injected."""
 
     def agents(self) -> dict[str, Agent]:
         """By host. An external one has none."""
-
-    def conditions(self) -> Conditions:
-        """The faults and denials in force. Raises LabGone once the lab is down."""
-
-    def change(self, edit: Callable[[Conditions], T], keep_edits: bool = False) -> T:
-        """Let `edit` alter the conditions, and put the difference into effect.
-
-        If changes made by hand keep a fault from being lifted, it undoes them all, or with `keep_edits`, refuses.
-        """
-
-    def edits(self, nodes: Iterable[Node]) -> list[ManualEdit]:
-        """What has been done to these nodes by hand."""
-
-    def restore(self, nodes: Iterable[Node]) -> list[ManualEdit]:
-        """Put nodes back as the model and the faults have them, whoever changed them. Return what that undid."""
-
-    def removed_edits(self) -> list[ManualEdit]:
-        """What was undone by the last `restore` that undid anything."""
-
-    def owner(self) -> Owner | None:
-        """This process, for conditions that must end with it. None if the lab itself does."""
-
-    def is_alive(self, owner: Owner) -> bool: ...
 
     def port_counters(self) -> Sequence[PortCounters]:
         """Every port's, by id. The very same object may come back if nothing has changed."""
@@ -300,6 +256,54 @@ class Engine(Protocol):
 
     def discover_cabling(self) -> tuple[dict[Port, Port], set[Port]]:
         """Send LLDP over every cable. Return the port that each one heard, if any, and the ports that have carrier."""
+
+
+class Engine(Instruments, Protocol):
+    """Carries a lab's frames, and keeps its time."""
+
+    kind: str  # kernel or virtual
+    name: str
+    id: str  # tells this lab from a later one of the same name
+    layout: Layout
+    dataplane: str
+    real_time: bool  # whether its clock is the wall clock, which a busy machine can fall behind
+
+    @property
+    def background(self) -> Scheduler:
+        """A scheduler whose callbacks run whenever the lab's time passes, whoever waits for what."""
+
+    def now(self) -> float: ...
+
+    def scheduler(self) -> Scheduler:
+        """A scheduler for the caller to run."""
+
+    def draw_seed(self) -> int:
+        """For whatever was given no seed. In virtual time the draws repeat from run to run."""
+
+    def open_nic(self, host: Node) -> Nic: ...
+
+    def conditions(self) -> Conditions:
+        """The faults and denials in force. Raises LabGone once the lab is down."""
+
+    def change(self, edit: Callable[[Conditions], T], keep_edits: bool = False) -> T:
+        """Let `edit` alter the conditions, and put the difference into effect.
+
+        If changes made by hand keep a fault from being lifted, it undoes them all, or with `keep_edits`, refuses.
+        """
+
+    def edits(self, nodes: Iterable[Node]) -> list[ManualEdit]:
+        """What has been done to these nodes by hand."""
+
+    def restore(self, nodes: Iterable[Node]) -> list[ManualEdit]:
+        """Put nodes back as the model and the faults have them, whoever changed them. Return what that undid."""
+
+    def removed_edits(self) -> list[ManualEdit]:
+        """What was undone by the last `restore` that undid anything."""
+
+    def owner(self) -> Owner | None:
+        """This process, for conditions that must end with it. None if the lab itself does."""
+
+    def is_alive(self, owner: Owner) -> bool: ...
 
     def linux(self, purpose: str) -> Linux:
         """Raises Unsupported, naming `purpose`, if the engine has no Linux under it."""

@@ -24,6 +24,6 @@ def lldp_frame(port: Port, run_id: bytes) -> bytes:
     return header + b"".join(struct.pack("!H", kind << 9 | len(value)) + value for kind, value in fields)
 
 
-def patience_s(topology: Topology) -> float:
+def timeout_s(topology: Topology) -> float:
     """How long to wait for a frame to cross one link."""
     return 0.02 + FRAME_BYTES * 8 / (topology.link_rate_bps or 1e9)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 DEFAULT_NAME = "mrc"
 LAB_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from mrclab.errors import BadInput
 from mrclab.model.configs import queue_bytes_of
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from mrclab.model.routing import PlannedRoute, next_hop, routes_of
 from mrclab.model.topology import FRAME_BYTES, Topology
-from mrclab.model.units import exact_rate
+from mrclab.units import exact_rate
 from nic_agent.codec import wire
 from switch_agent.config import MTU, SID_DEVICE, Queue, burst_bytes, queue_packets
 

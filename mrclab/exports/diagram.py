@@ -12,8 +12,8 @@ from mrclab.exports.placement.parts import BOX_HEIGHT, LABEL_HEIGHT, Label, Plac
 from mrclab.model import addresses
 from mrclab.model.graph import Link, Node
 from mrclab.model.layout import Layout, Target
-from mrclab.model.units import format_rate
 from mrclab.templating import render
+from mrclab.units import format_rate
 
 PAGE_WIDTH = 1040  # exceeded when a single plane does not fit, or the drawing would be taller than it is wide
 PHONE_WIDTH = 330

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mrclab.model.errors import BadInput, Unsupported
-from mrclab.model.units import format_size
+from mrclab.errors import BadInput, Unsupported
+from mrclab.units import format_size
 
 MAX_BYTES = 1 << 30  # of one file, unpacked
 METADATA, COMPUTE, SEND, RECEIVE, COLLECTIVE = 1, 4, 5, 6, 7  # the types of node

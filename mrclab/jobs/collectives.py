@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mrclab.errors import BadInput
 from mrclab.jobs.graph import Exchange, Hosts
-from mrclab.model.errors import BadInput
 
 MAX_PAIRS = 4_000_000  # of a whole job
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from mrclab.errors import BadSetting
 from mrclab.jobs.gpus import Gpu
 from mrclab.jobs.models import Model
-from mrclab.model.errors import BadSetting
-from mrclab.model.units import counted
+from mrclab.units import counted
 
 KINDS = ("tp", "cp", "ep", "dp", "pp")  # of parallelism, in the usual order of ranks, with the nearest first
 ELEMENT_BYTES = 2  # of a weight or an activation

@@ -1,8 +1,8 @@
 """The least memory that a job needs on a GPU. A real one needs more, so a job that fails here surely cannot run."""
 
+from mrclab.errors import BadSetting
 from mrclab.jobs.job import ELEMENT_BYTES, Job
-from mrclab.model.errors import BadSetting
-from mrclab.model.units import format_size
+from mrclab.units import format_size
 
 OPTIMIZER_BYTES = 12  # for each parameter: Adam's two moments, and a copy of the weight, in 32 bits
 

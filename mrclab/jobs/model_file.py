@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from mrclab.errors import BadInput
 from mrclab.jobs.models import Model
-from mrclab.model.documents import read_json
-from mrclab.model.errors import BadInput
+from mrclab.reading.documents import read_json
 
 MAX_BYTES = 1 << 20
 MAX_LAYERS = 1024

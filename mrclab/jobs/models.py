@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 
 @dataclass(frozen=True, kw_only=True)

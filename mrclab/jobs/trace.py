@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from mrclab.errors import BadInput
 from mrclab.jobs import chakra_file
 from mrclab.jobs.chakra_file import Node
-from mrclab.model.errors import BadInput
-from mrclab.model.units import counted
+from mrclab.units import counted
 
 MAX_NODES = 2_000_000  # of all ranks together
 MAX_BYTES = 1 << 50  # of one node

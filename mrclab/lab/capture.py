@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 from mrclab import files
 from mrclab.engines.engine import Engine, LabGone, Seen
 from mrclab.engines.scheduler import Steps
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from mrclab.packets.pcap import MAX_SNAP_BYTES, PcapngWriter, PcapWriter

@@ -5,16 +5,20 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypedDict
 
+from mrclab.errors import BadInput, suggest
 from mrclab.lab.controller import CcProfile, EvProfile
 from mrclab.model.algorithms import ALGORITHM_KEYS, check_choice, check_for_roce
 from mrclab.model.configs import qp_config
-from mrclab.model.errors import BadInput, suggest
+from mrclab.model.graph import Node
+from mrclab.model.layout import Layout
+from mrclab.model.paths import paths_between
 from mrclab.model.topology import QP_KEYS, Topology
 from nic_agent.config import PeerConfig, QpConfig
 from nic_agent.policies.choice import split_choice
 from nic_agent.policies.registry import REGISTRY
 from nic_agent.verbs.client import Nic, QueuePair
 from nic_agent.verbs.records import QpEndpoint
+from nic_agent.verbs.reports import PathReport
 from nic_agent.verbs.session import Session
 
 TRANSPORTS = ("mrc", "roce")
@@ -114,3 +118,24 @@ def connect_qp(qp: QueuePair, endpoint: QpEndpoint, way: PeerConfig, seed: int |
         if ev not in way.reach.by_ev:
             raise BadInput(f"EV {ev} is no path from {host} to {endpoint.host}; see 'mrclab paths'")
     qp.connect(way, endpoint.qpn, endpoint.first_psn, seed, endpoint.capabilities)
+
+
+def describe_paths(
+    layout: Layout, source: Node, destination: Node, reports: Iterable[PathReport]
+) -> list[dict[str, Any]]:
+    """What a NIC reports of each EV, with the route that the EV stands for."""
+    planned = {path.ev: path for path in paths_between(layout, source, destination)}
+    steered = layout.topology.routing == "srv6"
+    unknown = "any spine" if layout.topology.is_leaf_spine else "any way"
+    return [
+        report._asdict()
+        | {
+            "plane": (path := planned[report.ev]).plane,
+            "spine": path.spine,
+            "address": path.segments[0] if steered else None,
+            "segments": path.segments if steered else [],
+            "route": path.route(unknown),
+            "delay_s": path.delay_s,
+        }
+        for report in reports
+    ]

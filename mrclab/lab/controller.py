@@ -5,10 +5,10 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from mrclab.errors import BadInput
 from mrclab.model.addresses import MAX_PLANES
 from mrclab.model.algorithms import check_choice
 from mrclab.model.configs import peer_config
-from mrclab.model.errors import BadInput
 from nic_agent.codec.routes import make_ev
 from nic_agent.policies.choice import join_choice
 from nic_agent.policies.ev import EvState
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_EV = 0xFFFF
 _MAX_EVS = 2048
-_PATIENCE_RTTS = 2  # and, for probes in the data class, a full queue at each of three hops
+_TIMEOUT_RTTS = 2  # and, for probes in the data class, a full queue at each of three hops
 _LOOKS_PER_RTT = 8
 
 
@@ -133,12 +133,12 @@ class Controller:
         chosen = known if evs is None else list(dict.fromkeys(_whole(ev, "an EV", _MAX_EV) for ev in evs))
         if unknown := set(chosen) - set(known):
             raise BadInput(f"EV {min(unknown)} is no path from {near.name} to {far.name}; see 'mrclab paths'")
-        if (agent := self._lab.agent_states().get(far.name)) and not agent.trouble:  # or no answer is the result
+        if (agent := self._lab.instruments.agents().get(far.name)) and not agent.trouble:  # or no answer is the result
             with self._lab.nic(far.name) as nic:
                 nic.call(Session.learn_route, peer_config(layout, far, near))
         ids = self._nic.call(Session.probe_peer, there, chosen, bool(control))
         rtt_s = max(there.reach.rtt_s, self._lab.topology.timer_rtt_s)
-        give_up_s = self._lab.now() + _PATIENCE_RTTS * rtt_s + (0 if control else 3 * there.reach.switch_queue_s)
+        give_up_s = self._lab.now() + _TIMEOUT_RTTS * rtt_s + (0 if control else 3 * there.reach.switch_queue_s)
         while None in (results := self._nic.call(Session.peer_probe_results, ids)) and self._lab.now() < give_up_s:
             self._lab.sleep(rtt_s / _LOOKS_PER_RTT)
         return dict(zip(chosen, results, strict=True))

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from mrclab.engines.engine import Engine
+from mrclab.errors import BadInput, LabError, suggest
 from mrclab.model.conditions import Conditions
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput, LabError, suggest
 from mrclab.model.faults import KINDS, Fault
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout

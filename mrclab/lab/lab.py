@@ -9,22 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 from mrclab.engines.choice import build_engine, check_engine, open_engine
-from mrclab.engines.engine import Agent, Engine, Linux, Sighting, SpineTap
+from mrclab.engines.engine import Engine, Instruments, Linux
 from mrclab.engines.names import lab_name
 from mrclab.engines.scheduler import Scheduler
-from mrclab.lab.connections import QpMaker, QpOptions, connect_qp
+from mrclab.errors import BadInput, refusing_as_bad_input
+from mrclab.lab import denials
+from mrclab.lab.connections import QpMaker, QpOptions, connect_qp, describe_paths
 from mrclab.lab.controller import CcProfile, Controller, EvProfile
 from mrclab.lab.faults import ActiveFault
 from mrclab.lab.healing import Healing, heal, nodes_on, repeat_edits
-from mrclab.model.conditions import Conditions
 from mrclab.model.configs import peer_config
-from mrclab.model.denials import check_denial
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput, refusing_as_bad_input
 from mrclab.model.faults import Fault, make_fault
-from mrclab.model.graph import Node, Port
-from mrclab.model.paths import paths_between
-from mrclab.model.units import parse_time
+from mrclab.model.graph import Node
+from mrclab.units import parse_time
 from nic_agent.verbs.client import Nic, QueuePair
 from nic_agent.verbs.records import QpEndpoint
 from nic_agent.verbs.session import Session
@@ -34,7 +32,6 @@ if TYPE_CHECKING:
     from subprocess import CompletedProcess  # noqa: TID251 - only a type
 
     from mrclab.lab.capture import Capture
-    from mrclab.model.tables import RouteAnswer, RouteQuery, Table
     from mrclab.model.topology_file import TopologySource
 
 
@@ -54,6 +51,7 @@ class Lab:
         self.dataplane, self.real_time = engine.dataplane, engine.real_time
         self.layout = engine.layout
         self.topology = self.layout.topology
+        self.instruments: Instruments = engine
         self._qps = QpMaker(self.topology)
         self.hosts = [host.name for host in self.layout.hosts]
 
@@ -190,23 +188,7 @@ class Lab:
         hosts = self._pair(source, destination)
         with self.nic(source) as nic:
             paths = nic.call(Session.paths, peer_config(self.layout, *hosts))
-        planned, steered = (
-            {path.ev: path for path in paths_between(self.layout, *hosts)},
-            self.topology.routing == "srv6",
-        )
-        unknown = "any spine" if self.topology.is_leaf_spine else "any way"
-        return [
-            report._asdict()
-            | {
-                "plane": (path := planned[report.ev]).plane,
-                "spine": path.spine,
-                "address": path.segments[0] if steered else None,
-                "segments": path.segments if steered else [],
-                "route": path.route(unknown),
-                "delay_s": path.delay_s,
-            }
-            for report in paths
-        ]
+        return describe_paths(self.layout, *hosts, paths)
 
     def fault(
         self,
@@ -282,77 +264,28 @@ class Lab:
 
     def deny(self, target: str, drain: bool = True, owned: bool = False) -> None:
         """Keep all NICs off a link, switch or plane. With `drain`, returns once what was on its way has passed."""
-        names = [part.name for part in self.layout.target(target).parts]
-        for name in names:
-            check_denial(self.layout, name)
-        owner = self._engine.owner() if owned else None
-
-        def add(conditions: Conditions) -> None:
-            for name in names:
-                if owner is None:
-                    conditions.denial_owners.pop(name, None)
-                elif name not in conditions.all_denied:
-                    conditions.denial_owners[name] = owner
-            conditions.denied = [*dict.fromkeys([*conditions.denied, *names])]
-
-        self._engine.change(add)
-        if drain:  # as long as the deepest queue takes to empty, at each of a path's four ports, and a round trip
-            queues = zip(self.layout.ports, self.counters_by_port_id(), strict=True)
-            deepest_s = max(counters.queue_bytes * 8 / (port.link.rate_bps or 1) for port, counters in queues)
-            self.sleep(4 * deepest_s + self.topology.round_trip_s)
+        denials.deny(self._engine, target, owned)
+        if drain:
+            self.sleep(denials.drain_time_s(self._engine))
 
     def allow(self, target: str = "all") -> list[str]:
         """Lift one denial, or all of them, and return what was lifted."""
-        aims = {part.name for part in self.layout.target(target).parts}
-
-        def lift(conditions: Conditions) -> list[str]:
-            conditions.allow(lifted := [name for name in conditions.all_denied if aims & {"all", name}])
-            return lifted
-
-        return self._engine.change(lift)
+        return denials.allow(self._engine, target)
 
     def denied(self) -> list[str]:
         return self._engine.conditions().all_denied
 
     def revise_map_denials(self, revise: Callable[[list[str], list[str]], list[str]], owned: bool = False) -> None:
         """`revise` is given the map's denials and the operator's, and returns what the former should be."""
-        owner = self._engine.owner() if owned else None
-
-        def edit(conditions: Conditions) -> None:
-            before = conditions.all_denied
-            conditions.denied_by_map = revise(list(conditions.denied_by_map), list(conditions.denied))
-            owners = conditions.denial_owners | {
-                name: owner for name in conditions.all_denied if owner and name not in before
-            }
-            conditions.denial_owners = {name: owners[name] for name in conditions.all_denied if name in owners}
-
-        self._engine.change(edit)
+        denials.revise_map_denials(self._engine, revise, owned)
 
     def port_counters(self) -> dict[str, PortCounters]:
         """By `node:interface`."""
-        return dict(zip((port.name for port in self.layout.ports), self.counters_by_port_id(), strict=True))
-
-    def counters_by_port_id(self) -> Sequence[PortCounters]:
-        return self._engine.port_counters()
-
-    def carriers(self) -> dict[str, bool]:
-        """By link."""
-        return self._engine.carriers()
-
-    def reshaped(self, ports: Iterable[Port]) -> list[Port]:
-        """Those of these ports whose shaper somebody has changed by hand."""
-        return self._engine.reshaped(ports)
+        return dict(zip((port.name for port in self.layout.ports), self.instruments.port_counters(), strict=True))
 
     def agents(self) -> dict[str, int | None]:
         """For each host, the id of the process that runs its NIC, or None if that has died."""
-        return {host: agent.pid for host, agent in self.agent_states().items()}
-
-    def agent_states(self) -> dict[str, Agent]:
-        return self._engine.agents()
-
-    def prioritised(self) -> AbstractContextManager[None]:
-        """For a thread that plays the hosts' applications, and so needs the NICs' priority."""
-        return self._engine.prioritised()
+        return {host: agent.pid for host, agent in self.instruments.agents().items()}
 
     def capture(self, link: str | Iterable[str], file: Path | str) -> AbstractContextManager["Capture"]:
         """Write both directions of links, or of all of a node's, to a capture file while a `with` block lasts."""
@@ -365,32 +298,6 @@ class Lab:
         from mrclab.lab.capture import Capture
 
         return Capture(self._engine, link)
-
-    def watch_routes(self, on_change: Callable[[str], object]) -> AbstractContextManager[None]:
-        """While its block lasts, report each change of a leaf's BGP routes in words, perhaps from another thread."""
-        return self._engine.watch_routes(on_change)
-
-    def tap_spines(self) -> SpineTap:
-        return self._engine.tap_spines()
-
-    def send_frame(self, port: Port, frame: bytes) -> None:
-        """Put it on a host's port, past its NIC."""
-        self._engine.send_frame(port, frame)
-
-    def follow(self, port: Port, destination: Node, frame: bytes, timeout_s: float) -> tuple[list[Sighting], bytes]:
-        """Send one frame. Return where it was seen, and the frame as the destination took it in, if it did."""
-        return self._engine.follow(port, destination, frame, timeout_s)
-
-    def read_table(self, node: str) -> "Table":
-        return self._engine.read_table(self.layout.node(node))
-
-    def look_up(self, node: str, query: "RouteQuery") -> "RouteAnswer":
-        """Ask a node which route it takes for a packet, as `ip route get` does."""
-        return self._engine.look_up(self.layout.node(node), query)
-
-    def discover_cabling(self) -> tuple[dict[Port, Port], set[Port]]:
-        """By LLDP: the port that each one hears, if any, and the ports that have carrier."""
-        return self._engine.discover_cabling()
 
     def linux(self, purpose: str) -> Linux:
         """What only the kernel engine has. The virtual engine refuses, and names `purpose`."""

@@ -1,6 +1,6 @@
 """A lab whose nodes and links are made by Mininet. It needs the `mininet` extra."""
 
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 try:
     import mininet.net  # noqa: F401

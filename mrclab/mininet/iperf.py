@@ -5,12 +5,12 @@ import shutil
 import subprocess
 import time
 
+from mrclab.errors import BadInput, LabError, Unsupported
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError, Unsupported
-from mrclab.model.units import format_rate
+from mrclab.units import format_rate
 
 _PORT = "5001"  # Mininet's, which leaves iperf3's own to the user
-_PATIENCE_S = 30
+_TIMEOUT_S = 30
 
 
 def measure(lab: Lab, client: str, server: str, seconds: int, udp_rate: str | None) -> list[str]:
@@ -32,7 +32,7 @@ def measure(lab: Lab, client: str, server: str, seconds: int, udp_rate: str | No
     try:
         while listener.poll() is None and not lab.run(server, ["ss", "-Htln", f"sport = :{_PORT}"]).stdout:
             time.sleep(0.02)
-        finished = lab.run(client, command, timeout_s=seconds + _PATIENCE_S)
+        finished = lab.run(client, command, timeout_s=seconds + _TIMEOUT_S)
     except subprocess.TimeoutExpired:
         raise LabError(f"iperf3 from {client} to {server} did not finish; is their path broken?") from None
     finally:

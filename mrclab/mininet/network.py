@@ -15,10 +15,10 @@ from mrclab.engines.kernel.build import build
 from mrclab.engines.kernel.folder import require_root
 from mrclab.engines.kernel.namespaces import scratch_namespace
 from mrclab.engines.names import lab_name
+from mrclab.errors import BadInput, LabError, Unsupported
 from mrclab.lab import Lab
 from mrclab.mininet.iperf import measure
 from mrclab.mininet.topo import FabricTopo
-from mrclab.model.errors import BadInput, LabError, Unsupported
 
 _PACKAGES = {"mnexec": "mininet", "ifconfig": "net-tools", "ip": "iproute2", "ping": "iputils-ping"}
 

@@ -15,11 +15,11 @@ from mininet.log import lg, output
 from mininet.node import Node
 
 from mrclab.engines.engine import LabGone
+from mrclab.errors import BadInput, LabError, suggest
 from mrclab.mininet.jobs import PromptCommands
 from mrclab.mininet.network import FabricNet
-from mrclab.model.documents import read_text
-from mrclab.model.errors import BadInput, LabError, suggest
 from mrclab.model.layout import Layout
+from mrclab.reading.documents import read_text
 
 _MAX_SOURCE_BYTES = 64 << 20
 _MAX_SOURCE_DEPTH = 16

@@ -8,7 +8,7 @@ from mininet.link import Intf, Link
 from mininet.node import Host, Node, Switch
 from mininet.topo import Topo
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.model.layout import Layout
 from mrclab.model.topology_file import TopologySource, load_topology
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from nic_agent.codec.routes import containers
 
 BLOCK = "fcbb:bb00::/32"
@@ -40,7 +40,7 @@ class Usid(NamedTuple):
         return f"port {self.number} of plane {self.plane}" if self.kind == "port" else switch_name(*self)
 
 
-class Seat(NamedTuple):
+class LeafPort(NamedTuple):
     """Where a host is plugged in, which is the same in every plane."""
 
     leaf: int
@@ -70,13 +70,13 @@ def explain_usid(value: int) -> Usid | None:
     return None
 
 
-def seat_of(host: int, hosts_per_leaf: int, rails: int = 1) -> Seat:
+def leaf_port_of(host: int, hosts_per_leaf: int, rails: int = 1) -> LeafPort:
     server, rail = divmod(host, rails)
-    return Seat(server // hosts_per_leaf * rails + rail, server % hosts_per_leaf)
+    return LeafPort(server // hosts_per_leaf * rails + rail, server % hosts_per_leaf)
 
 
-def host_address(seat: Seat) -> str:
-    return _format([0xFD00, 0, 0, seat.leaf, 0, 0, 0, seat.port + 1])
+def host_address(leaf_port: LeafPort) -> str:
+    return _format([0xFD00, 0, 0, leaf_port.leaf, 0, 0, 0, leaf_port.port + 1])
 
 
 def leaf_prefix(leaf: int) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mrclab.model.errors import BadInput, refusing_as_bad_input, suggest
-from mrclab.model.fields import Parsed
-from mrclab.model.units import split_quantity
+from mrclab.errors import BadInput, refusing_as_bad_input, suggest
+from mrclab.reading.fields import Parsed
+from mrclab.units import split_quantity
 from nic_agent.additions import ADDITIONS, ALL, NONE, additions_named, additions_text
 from nic_agent.config import MAX_TIMEOUT_EXPONENT, TIMEOUT_UNIT_S
 from nic_agent.policies.choice import join_choice

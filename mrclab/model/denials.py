@@ -1,6 +1,6 @@
 """What a denial comes to. NICs keep off what they can name, and where the switches choose, those are drained."""
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.layout import Layout
 
 

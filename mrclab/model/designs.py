@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mrclab.errors import BadInput, refusing_as_bad_input, suggest
 from mrclab.model.algorithms import check_choice
 from mrclab.model.design_names import DESIGNS, NAMES
-from mrclab.model.errors import BadInput, refusing_as_bad_input, suggest
 from mrclab.model.layout import layout_of
 from mrclab.model.packet_limits import beyond_packets
 from mrclab.model.roce_buffers import needed_queue_bdps

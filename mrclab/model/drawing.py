@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
+from mrclab.errors import BadInput, BadSetting, suggest
 from mrclab.model.addresses import MAX_PLANES
-from mrclab.model.errors import BadInput, BadSetting, suggest
-from mrclab.model.fields import Parsed, Shorthand, key_of
-from mrclab.model.units import exact_rate, exact_time, parse_rate, parse_time
+from mrclab.reading.fields import Parsed, Shorthand, key_of
+from mrclab.units import exact_rate, exact_time, parse_rate, parse_time
 
 MAX_SWITCHES = MAX_HOST_LINKS = 255
 MAX_DRAWN_LINKS = 1024

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mrclab.model import units
-from mrclab.model.errors import BadInput, suggest
+from mrclab import units
+from mrclab.errors import BadInput, suggest
 from mrclab.model.layout import Layout, Target
 from mrclab.model.topology import MIN_LINK_RATE_BPS
 from switch_agent.config import Match

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Protocol
 
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
 from mrclab.model.layout import Layout
 from mrclab.model.servers import servers_of
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NoReturn
 
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
 from mrclab.model.graph import Link, Node, Port
 from mrclab.model.packet_limits import MAX_LINKS
 from mrclab.model.shapes.clos import Clos

@@ -2,8 +2,8 @@
 
 import math
 
+from mrclab.errors import BadInput, Unsupported
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput, Unsupported
 from mrclab.model.shapes.wiring import KINDS, Wiring
 from mrclab.model.topology import Topology
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from mrclab.model.shapes.shape import Way

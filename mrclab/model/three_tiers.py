@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mrclab.model.algorithms import timeout_s
 from mrclab.model.topology import Topology
-from mrclab.model.units import parse_time
+from mrclab.units import parse_time
 from nic_agent.config import ENDLESS_RETRIES, ROCE_TIMEOUT_RTTS, NicConfig, QpConfig
 
 NCCL_TIMEOUT_S, NCCL_RETRIES = 4.096e-6 * 2**20, 7  # of a RoCE QP

@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from mrclab.errors import BadSetting
 from mrclab.model.algorithms import ALGORITHM_KEYS
 from mrclab.model.drawing import DrawnLink, check_drawing
-from mrclab.model.errors import BadSetting
-from mrclab.model.fields import key_of
 from mrclab.model.topology_keys import MAX_BUFFER_BYTES, TopologyKeys
-from mrclab.model.units import (
+from mrclab.reading.fields import key_of
+from mrclab.units import (
     counted,
     exact_rate,
     exact_time,

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from mrclab.errors import BadInput, BadSetting
 from mrclab.model.algorithms import ALGORITHM_KEYS, choice_text
-from mrclab.model.documents import Document, Location, read_document
-from mrclab.model.errors import BadInput, BadSetting
-from mrclab.model.shipped import find_file
 from mrclab.model.topology import CLOS_KEYS, MAX_SLOW_RATE_BPS, Topology
-from mrclab.model.units import parse_rate
+from mrclab.reading.documents import Document, Location, read_document
+from mrclab.reading.shipped import find_file
+from mrclab.units import parse_rate
 from nic_agent.policies.choice import join_choice
 
 TopologySource = str | Path | Mapping[str, object] | Topology

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
 from mrclab.model.algorithms import ACK_TIMEOUT, ADDITIONS_KEY, CONGESTION_CONTROL, PATH_SELECTION
 from mrclab.model.drawing import LinkEntry, NodeName
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import OneOrEach, Parsed, choice, count, format_version, key_of, switch
-from mrclab.model.units import (
+from mrclab.reading.fields import OneOrEach, Parsed, choice, count, format_version, key_of, switch
+from mrclab.units import (
     parse_multiple,
     parse_rate,
     parse_share,

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.packets.pcap import MAGIC_NANOSECONDS
 
 MAX_RECORD_BYTES = 1 << 24  # a longer one is damage, and must not be taken as a reason to allocate

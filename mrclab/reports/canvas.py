@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from mrclab.model.units import format_time
+from mrclab.units import format_time
 
 INK, FAINT, RULE, PAPER = "#1c2430", "#556070", "#dde2e8", "#fffffe"  # not pure white, which stays white in the dark
 ALARM, CALM, WARNING, DENIAL = "#b3261e", "#cfe8d5", "#f0b429", "#4a5fc1"

@@ -10,11 +10,11 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import NDArray
 
-from mrclab.model.units import counted, format_size, format_time
 from mrclab.reports.canvas import COLOURS, Canvas, Plot, draw
 from mrclab.results.metrics.flows import nearest_rank
 from mrclab.results.recording import FlowRecord, TrafficSeries
 from mrclab.results.result import DrillResult
+from mrclab.units import counted, format_size, format_time
 
 Groups = Mapping[str, Sequence[FlowRecord]]  # by the name of their curve
 _KINDS = ("matrix", "arrivals")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mrclab import files
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.reports.junit import junit_xml
 from mrclab.reports.ownership import claim_folder, is_foreign, json_text, set_aside, withdraw
 from mrclab.reports.pages import drill_page, index_page

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from matplotlib.collections import PolyCollection
 
-from mrclab.model.units import format_size, format_time
 from mrclab.reports.canvas import COLOURS, FAINT, Canvas, Plot, Table, draw, in_own_units
 from mrclab.results.job_series import BUBBLE, COMMUNICATION, JobSeries
 from mrclab.results.recording import TrafficSeries
 from mrclab.results.result import DrillResult
 from mrclab.results.units import show_share
+from mrclab.units import format_size, format_time
 
 MOST_JOBS = 3
 _MOST_SHAPES = 3000  # more are drawn as a picture, which keeps the page small

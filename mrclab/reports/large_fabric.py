@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.ticker import MaxNLocator
 
-from mrclab.model.units import format_size, format_time
 from mrclab.reports.canvas import ALARM, COLOURS, Canvas, Plot, Table, draw
 from mrclab.results.metrics import arrays
 from mrclab.results.questions import Facts, Selection
 from mrclab.results.rate_series import FabricUse
 from mrclab.results.result import DrillResult
 from mrclab.results.units import rate_in_words, show_share
+from mrclab.units import format_size, format_time
 
 MOST_NAMED = 10
 _POINTS = 300  # of a distribution

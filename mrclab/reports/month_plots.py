@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from mrclab.model.units import format_time
 from mrclab.reports.canvas import ALARM, CALM, COLOURS, FAINT, INK, Canvas, Plot, Table, draw
 from mrclab.reports.job_plots import MOST_JOBS
 from mrclab.results.incidents import Incident, dearest, moment_words
@@ -16,6 +15,7 @@ from mrclab.results.questions import Facts, Selection
 from mrclab.results.result import DrillResult
 from mrclab.results.units import show_share
 from mrclab.results.view import View
+from mrclab.units import format_time
 
 MOST_INCIDENTS = 10
 _COLUMNS = 120  # of the timeline

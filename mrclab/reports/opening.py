@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from mrclab.model.units import counted, format_time
 from mrclab.reports.timeline import begun_events
 from mrclab.results.causes import bad_ending
 from mrclab.results.curves import goodput_curve
@@ -15,6 +14,7 @@ from mrclab.results.result import DrillResult
 from mrclab.results.spans import intersection, union
 from mrclab.results.units import rate_in_words, show_share
 from mrclab.results.wording import listed
+from mrclab.units import counted, format_time
 
 MOST_ENTRIES = 3
 _STEADY_KINDS = ("write", "permutation", "incast", "tcp")  # the others pause by design

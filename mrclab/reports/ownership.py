@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mrclab import files
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 EARLIER = "earlier"
 _HEAD_BYTES = 4096

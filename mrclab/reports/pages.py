@@ -8,7 +8,6 @@ from typing import Any
 from mrclab.exports.diagram import Mark, guide, plane_drawings, summary
 from mrclab.model.packet_limits import beyond_packets
 from mrclab.model.reach import longest_round_trip_s
-from mrclab.model.units import counted, format_time
 from mrclab.reports.job_plots import step_tables
 from mrclab.reports.large_fabric import worst_tables
 from mrclab.reports.month_plots import month_tables
@@ -21,6 +20,7 @@ from mrclab.results.causes import why_it_failed, with_causes
 from mrclab.results.result import DrillResult, Measurement, overall_verdict
 from mrclab.results.wording import as_yaml, listed
 from mrclab.templating import render
+from mrclab.units import counted, format_time
 
 Link = tuple[str, str]  # a page's address, and its name
 _LINKS_DRAWN = 8192  # for a run that did not end, which may not have built its fabric

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from mrclab.model.units import counted, format_time
 from mrclab.results.ranking import MARGIN, Standing, beats, leaders
 from mrclab.results.summaries import ScaledFigure, Spread, designs_ahead, main_figure, rivals
 from mrclab.results.sweep import DESIGN, Point, Sweep, SweepRun, words_of
 from mrclab.results.wording import listed, seconds
+from mrclab.units import counted, format_time
 
 LEVEL, BY_SEED = "level", "depends on the seed"
 RULE = (

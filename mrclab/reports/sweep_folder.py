@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mrclab import files
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.reports.ownership import claim_folder, is_foreign, json_text, set_aside, withdraw
 from mrclab.reports.pages import drill_page
 from mrclab.reports.sweep_page import sweep_page, title_of

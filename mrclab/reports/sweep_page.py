@@ -4,7 +4,6 @@ from collections import Counter
 
 from mrclab.model.layout import Layout
 from mrclab.model.reach import route_names
-from mrclab.model.units import format_rate
 from mrclab.reports import sweep_findings
 from mrclab.reports.canvas import Plot
 from mrclab.reports.flow_plots import flow_overlays
@@ -17,6 +16,7 @@ from mrclab.results.result import DrillResult
 from mrclab.results.summaries import main_figure, rivals, scaled_figures
 from mrclab.results.sweep import DESIGN, Sweep, SweepRun, words_of
 from mrclab.templating import render
+from mrclab.units import format_rate
 
 MAX_PROBLEMS = 10
 MAX_OVERLAID_ENTRIES = 4

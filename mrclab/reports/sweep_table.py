@@ -4,10 +4,10 @@ import statistics
 from collections import Counter
 from collections.abc import Callable
 
-from mrclab.model.units import format_time
 from mrclab.results.summaries import scaled_figures
 from mrclab.results.sweep import Sweep, SweepRun
 from mrclab.results.units import show_share
+from mrclab.units import format_time
 from nic_agent.additions import additions_in_words
 
 

@@ -1,7 +1,7 @@
 """A result in plain words, for the terminal, JUnit XML and pytest."""
 
-from mrclab.model.units import format_time
 from mrclab.results.result import NOT_MEASURED, Check, DrillResult, Measurement
+from mrclab.units import format_time
 
 
 def subject_as_run(measurement: Measurement, duration_s: float) -> str:

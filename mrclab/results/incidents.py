@@ -3,10 +3,10 @@
 import math
 from typing import Literal, NamedTuple
 
-from mrclab.model.units import format_time
 from mrclab.results.month_series import FaultForm, MonthSeries
 from mrclab.results.recording import TrafficSeries
 from mrclab.results.result import DrillResult
+from mrclab.units import format_time
 
 Outcome = Literal["restarted", "stalled", "slowed", "went on"]
 

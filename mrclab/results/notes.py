@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from mrclab.model.units import counted, format_time
 from mrclab.model.weak_planes import WeakPlane, weakest_plane
 from mrclab.results.metrics.fabric import worst_moments
 from mrclab.results.metrics.table import METRICS
@@ -10,6 +9,7 @@ from mrclab.results.questions import Facts, Selection
 from mrclab.results.timer_notes import timer_notes
 from mrclab.results.units import rate_in_words
 from mrclab.results.wording import seconds
+from mrclab.units import counted, format_time
 
 _SETTLING_RTTS = 4  # after a start or an event
 _NOTABLE = 0.001  # of a job's time

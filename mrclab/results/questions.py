@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mrclab.model.layout import Layout
-from mrclab.model.units import counted, format_time
 from mrclab.results.metrics.table import METRICS, IfUnfinished, Metric, metric_named
 from mrclab.results.recording import WHOLE_FABRIC, Series, Span, TimelineEvent
 from mrclab.results.result import NOT_MEASURED, Check, DrillResult, Measurement
 from mrclab.results.units import UNITS
 from mrclab.results.view import FlowChoice, View
 from mrclab.results.wording import listed
+from mrclab.units import counted, format_time
 
 _ROUNDING = 1e-9
 

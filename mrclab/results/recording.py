@@ -163,7 +163,7 @@ class TrafficSeries:
             for source, destination, size, start_s, time_s, ideal_s in zip(*columns, strict=True)
         ]
 
-    def longest_pause_s(self, rtt_s: float) -> float:
+    def longest_gap_s(self, rtt_s: float) -> float:
         """That is no hang."""
         return max(HANG_RTTS[0] * rtt_s, min(HANG_RTTS[1] * rtt_s, (self.end_s - self.start_s) / 2))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, Final, Literal
 
-from mrclab.model.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
+from mrclab.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
 from mrclab.model.layout import Layout, layout_of
 from mrclab.model.topology_file import stored_topology
 from mrclab.results.recording import Series, TimelineEvent

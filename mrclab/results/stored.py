@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mrclab.model.errors import EXIT_FAILED, BadInput
+from mrclab.errors import EXIT_FAILED, BadInput
 from mrclab.results.reproduction import Outcome
 from mrclab.results.result import VERSION, DrillResult
 

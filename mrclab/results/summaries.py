@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mrclab.model.units import format_time
 from mrclab.results.metrics.table import IfUnfinished, metric_named
 from mrclab.results.ranking import Standing, leaders
 from mrclab.results.result import DrillResult, Unfinished
 from mrclab.results.sweep import DESIGN, Clock, Point, Sweep, SweepFigure, SweepRun
+from mrclab.units import format_time
 
 _TIMES = {"s": 1.0, "ms": 1e-3, "µs": 1e-6}
 _SIZES = {"GiB": 2.0**30, "MiB": 2.0**20, "KiB": 2.0**10, "B": 1.0}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 from mrclab.results.month_series import USES
 from mrclab.results.result import DrillResult
 from mrclab.results.stored import INDEXES, load_result, read_stored, result_from

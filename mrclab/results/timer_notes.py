@@ -7,11 +7,11 @@ from mrclab.model.denials import is_inner
 from mrclab.model.faults import CARRIER_KINDS
 from mrclab.model.timers import link_detection_s, port_remap_s
 from mrclab.model.topology import Topology
-from mrclab.model.units import format_time
 from mrclab.results.metrics.table import METRICS
 from mrclab.results.questions import Facts, Selection
 from mrclab.results.recording import FlowSeries
 from mrclab.results.wording import listed
+from mrclab.units import format_time
 
 TURNED_ON, UNSETTLED = "This result turned on", "DCQCN had not settled"  # by which a sweep finds them
 SETTLING_S = 6e-3  # at real scale: twenty of DCQCN's usual increase timers

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mrclab.model.topology import Topology
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.units import format_rate, format_size, format_time
 
 
 def show_share(share: float) -> str:

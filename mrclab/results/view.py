@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from mrclab.model.effects import other_ends
 from mrclab.model.layout import Layout
-from mrclab.model.units import format_size
 from mrclab.results.month_series import FaultLog
 from mrclab.results.recording import WHOLE_FABRIC, FlowSeries, PortSeries, TimelineEvent, TrafficSeries
 from mrclab.results.result import Unfinished
+from mrclab.units import format_size
 
 
 @dataclass(frozen=True)

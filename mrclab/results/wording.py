@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from mrclab.model.units import format_time
+from mrclab.units import format_time
 
 
 def seconds(time_s: float) -> str:

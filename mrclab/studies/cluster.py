@@ -12,10 +12,10 @@ from pathlib import Path
 from distributed import Client, Future, KilledWorker, as_completed, get_worker
 
 from mrclab.drills.runner import not_run
-from mrclab.model.errors import BadInput, LabError, Unsupported
-from mrclab.model.units import counted
+from mrclab.errors import BadInput, LabError, Unsupported
 from mrclab.studies.request import RunRequest
 from mrclab.studies.store import TimedResult, code_digest, keep_run
+from mrclab.units import counted
 
 _ONE_AT_A_TIME = threading.Lock()  # a worker's threads share one registry of plugins, and one core
 

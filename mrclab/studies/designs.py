@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from mrclab.drills.counterparts import counterpart, in_all_planes, unequal_faults
 from mrclab.drills.drill import MAX_SEED, Drill
 from mrclab.drills.plan import PlannedEvent, PlannedFault
+from mrclab.errors import BadInput
 from mrclab.model.designs import ROCE_CAVEAT, Design, lossless_queue_bdps, parse_design
-from mrclab.model.errors import BadInput
 from mrclab.model.faults import CARRIER_KINDS, make_fault
 from mrclab.model.layout import layout_of
 from mrclab.model.timers import BGP_TIMERS
-from mrclab.model.units import counted, format_time
 from mrclab.results.units import show_share
+from mrclab.units import counted, format_time
 
 DEFAULT_DESIGNS = ("mrc", "roce", "roce-16qp")
 FAULT_RULES = ("same-share", "same-place")

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mrclab.drills.scope import printable
-from mrclab.model.errors import EXIT_FAILED, EXIT_INCONCLUSIVE, BadInput, suggest
+from mrclab.errors import EXIT_FAILED, EXIT_INCONCLUSIVE, BadInput, suggest
 from mrclab.model.topology import Topology
-from mrclab.model.units import parse_share
 from mrclab.reports.titles import title, variant
 from mrclab.results.metrics.table import METRICS, NEITHER, metric_named
 from mrclab.results.ranking import Standing
 from mrclab.results.result import VERSION, Check, DrillResult, Measurement
 from mrclab.results.stored import read_stored, result_from
 from mrclab.studies.edits import bound_edit, timeline_edits
+from mrclab.units import parse_share
 
 DEFAULT_TOLERANCE = 0.03
 _SUMMARIES = ("index.json", "comparison.json", "sweep.json")

@@ -11,11 +11,10 @@ from mrclab.drills.counterparts import counterpart
 from mrclab.drills.drill import Drill, load_drill
 from mrclab.drills.expectations import Report
 from mrclab.drills.scope import Scope, printable
+from mrclab.errors import BadInput, suggest
 from mrclab.model.designs import parse_design
-from mrclab.model.documents import Document, Location, read_document
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.shipped import find_file, shipped_names
-from mrclab.model.units import parse_multiple, parse_share, parse_size, parse_time, split_quantity
+from mrclab.reading.documents import Document, Location, read_document
+from mrclab.reading.shipped import find_file, shipped_names
 from mrclab.results.reproduction import Evidence
 from mrclab.studies.designs import with_loss, with_seeds
 from mrclab.studies.experiment_file import (
@@ -31,6 +30,7 @@ from mrclab.studies.experiment_file import (
     stretched,
 )
 from mrclab.studies.figures import COMPARISONS, Figure, PlannedPlot, RunQuestion
+from mrclab.units import parse_multiple, parse_share, parse_size, parse_time, split_quantity
 
 BUILT_IN: Values = {"design": "mrc", "loss": "0%", "set": {}, "seed": None, "seeds": 1, "stretch": "1x"}
 _AS_PUBLISHED, _BY_DEFAULT = "mrc-published", "mrc"

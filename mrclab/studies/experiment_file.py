@@ -7,8 +7,8 @@ from string import Template
 from typing import Annotated, Any, get_args
 
 from mrclab.drills.scope import DrillEntry, text, time_text, words
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.fields import choice, format_version
+from mrclab.errors import BadInput, suggest
+from mrclab.reading.fields import choice, format_version
 from mrclab.results.reproduction import Evidence
 
 Values = dict[str, Any]

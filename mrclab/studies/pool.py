@@ -15,8 +15,8 @@ from mrclab.drills.drill import Drill
 from mrclab.drills.plan import Steps, Writes
 from mrclab.drills.verdicts import Progress
 from mrclab.engines.choice import traits_of
+from mrclab.errors import BadInput, Unsupported
 from mrclab.jobs.training import Training
-from mrclab.model.errors import BadInput, Unsupported
 from mrclab.studies.request import RunRequest
 from mrclab.studies.store import RunStore, TimedResult, keep_run, plugins_of, read_run
 

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.studies.request import RunRequest
 from mrclab.studies.store import TimedResult, code_digest, keep_run, read_run
 

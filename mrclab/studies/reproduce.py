@@ -5,10 +5,9 @@ from contextlib import closing
 from pathlib import Path
 
 from mrclab.drills.drill import Drill
-from mrclab.model.documents import read_document
-from mrclab.model.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
-from mrclab.model.shipped import find_file
-from mrclab.model.units import counted
+from mrclab.errors import EXIT_FAILED, EXIT_INCONCLUSIVE
+from mrclab.reading.documents import read_document
+from mrclab.reading.shipped import find_file
 from mrclab.reports.text import overload_line
 from mrclab.results.reproduction import ControlOutcome, Explanation, Outcome, Problem, Reproduction
 from mrclab.results.result import DrillResult
@@ -19,6 +18,7 @@ from mrclab.studies.experiment_file import ExperimentFile
 from mrclab.studies.figures import RunQuestion
 from mrclab.studies.pool import FinishedRun, RunOptions, run_drills
 from mrclab.studies.store import RunStore
+from mrclab.units import counted
 
 Progress = Callable[[int, int, list[str], FinishedRun], None]  # runs finished and planned; the last one's IDs, and it
 

@@ -9,7 +9,7 @@ from functools import partial
 from mrclab.drills.drill import Drill
 from mrclab.drills.runner import attempt, run_drill
 from mrclab.drills.verdicts import Progress
-from mrclab.model.errors import refusing_as_bad_input
+from mrclab.errors import refusing_as_bad_input
 from mrclab.results.result import DrillResult
 from mrclab.studies.retries import run_with_retries
 from mrclab.studies.store import TimedResult

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from mrclab import files
 from mrclab.drills.drill import Drill
 from mrclab.engines.choice import traits_of
+from mrclab.errors import refusing_as_bad_input
 from mrclab.model.algorithms import ALGORITHM_KEYS
-from mrclab.model.errors import refusing_as_bad_input
 from mrclab.results.result import DrillResult
 from nic_agent.policies.choice import split_choice
 from nic_agent.policies.loading import Plugin

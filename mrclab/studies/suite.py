@@ -5,11 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 
 from mrclab.drills.drill import DrillFile
-from mrclab.model.documents import read_document
-from mrclab.model.errors import BadInput
-from mrclab.model.fields import key_of
-from mrclab.model.shipped import full_size_drills, shipped_names
+from mrclab.errors import BadInput
 from mrclab.model.topology import Topology
+from mrclab.reading.documents import read_document
+from mrclab.reading.fields import key_of
+from mrclab.reading.shipped import full_size_drills, shipped_names
 
 _DRILL_KEYS = {field.name for field in fields(DrillFile)} - {"version"}
 _TOPOLOGY_KEYS = {key_of(field.name) for field in fields(Topology)} - {"version"}

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 
 from mrclab.drills.flow.limits import MODEL_NOTE
-from mrclab.model.units import counted
 from mrclab.results.metrics.table import metric_named
 from mrclab.results.outcome import outcome_in_words, outcome_of
 from mrclab.results.recording import Series
@@ -18,6 +17,7 @@ from mrclab.studies.designs import Trial
 from mrclab.studies.pool import FinishedRun, RunOptions, run_drills
 from mrclab.studies.store import RunStore
 from mrclab.studies.sweep_plan import SweepPlan
+from mrclab.units import counted
 from nic_agent.transport.work import Status
 
 RETRIES = 2  # of a run that the machine did not keep up with

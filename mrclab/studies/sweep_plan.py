@@ -11,10 +11,10 @@ from functools import partial
 from mrclab.drills.drill import Drill, DrillSource, load_drill
 from mrclab.drills.scope import printable
 from mrclab.engines.choice import traits_of
+from mrclab.errors import BadInput
 from mrclab.model.designs import Design
-from mrclab.model.documents import parse_document
-from mrclab.model.errors import BadInput
 from mrclab.model.topology_file import TopologySource, parse_settings
+from mrclab.reading.documents import parse_document
 from mrclab.results.metrics.table import metric_named
 from mrclab.results.questions import Question, Selection
 from mrclab.results.sweep import DESIGN, LOSS, OWN_COLUMNS, Point, Sweep, SweepFigure, words_of

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from mrclab.engines.choice import check_engine
 from mrclab.engines.engine import OutputLine
+from mrclab.errors import BadInput, Unsupported
+from mrclab.gauges.overload import LoadSample, OverloadGauge
 from mrclab.lab import ActiveFault, Lab
 from mrclab.model.designs import parse_design
-from mrclab.model.errors import BadInput, Unsupported
-from mrclab.model.shipped import data_folder
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import load_topology
+from mrclab.programs.ranks import run_ranks
+from mrclab.programs.torch_release import torch_obstacle
+from mrclab.reading.shipped import data_folder
 from mrclab.reports.training import FaultSpan, TrainingRun, TrainingStep
-from mrclab.workloads.overload import LoadSample, OverloadGauge
-from mrclab.workloads.ranks import run_ranks
-from mrclab.workloads.torch_release import torch_obstacle
 
 FABRIC = {"planes": 4, "leaves": 2, "spines": 2, "hosts_per_leaf": 2, "link_rate": "20mbit"}
 HOSTS = ("h0", "h2", "h1", "h3")  # so that every hop of the ring crosses a spine

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mrclab.drills import load_drill, run_drill
+from mrclab.errors import BadInput, suggest
 from mrclab.model.designs import lossless_queue_bdps
-from mrclab.model.errors import BadInput, suggest
 from mrclab.model.graph import Port
 from mrclab.model.layout import Layout, layout_of
 from mrclab.model.topology import CLOS_KEYS, Topology
 from mrclab.model.topology_file import stored_topology
-from mrclab.model.units import format_time, parse_time
 from mrclab.results.incidents import Incident, incident, moment_words
 from mrclab.results.outcome import Outcome, outcome_of
 from mrclab.results.result import DrillResult
+from mrclab.units import format_time, parse_time
 
 _TWO_TIERS = {"leaves": 2, "spines": 4, "hosts_per_leaf": 4}
 _THREE_TIERS = {"tiers": 3, "pods": 2, "leaves": 4, "spines": 4, "hosts_per_leaf": 2}
 _HOSTS = ["h0", "h4", "h1", "h5", "h2", "h6", "h3", "h7"]  # every hop crosses the top of the fabric
 _TRAFFIC = {"pp": "sendrecv", "send": "sendrecv", "ep": "alltoall"}  # all other kinds are rings
-_CALM_RTTS, _STRIKE_RTTS, _HANG_RTTS = 200, 30, 400
+_CALM_RTTS, _FAULT_RTTS, _HANG_RTTS = 200, 30, 400
 _COMPUTE_RTTS = 1000  # before the collective, for a straggler. Real jobs too compute for far longer than they send
 _LONGEST_S = {"mrc": 2.0, "roce": 60.0}  # of a fault. RoCE gives up before that, and MRC would only go on waiting
 TOLERANCE = 0.1  # of the cost, or else one round trip
@@ -71,18 +71,18 @@ def zoom(result: DrillResult, at_s: float, of: str | None = None) -> Zoom:
     calm = _try(drill)
     trials = []
     for targets in _like(result.layout, layout_of(small), found):
-        struck = drill | {"timeline": [_fault(found, targets, length_s)]}
-        trials.append((struck, trial := _try(struck)))
+        hit = drill | {"timeline": [_fault(found, targets, length_s)]}
+        trials.append((hit, trial := _try(hit)))
         if _outcome(trial, calm) == found.outcome.replace("went on", "slowed"):
             break
     else:
-        struck, trial = trials[0]
-    struck["duration"] = f"{_HANG_RTTS}rtt" if trial.outcome == "still stalled" else f"{2 * trial.seconds:.2g}s"
+        hit, trial = trials[0]
+    hit["duration"] = f"{_HANG_RTTS}rtt" if trial.outcome == "still stalled" else f"{2 * trial.seconds:.2g}s"
     finding, checks = _finding(trial, calm, rtt_s)
     moment = f"At {moment_words(found.start_s)} of {result.name}, {found.what}: {found.job.name} {found.outcome}."
-    struck |= {"claim": f"{moment} Here, under full load on eight hosts, the flow engine finds that {finding}."}
-    struck |= {"expect": [*checks, {"metric": "injected_faults", "at_least": int(found.form.kind != "deny")}]}
-    return Zoom(found, struck | {"control": {"without": ["faults", "denials"]}}, finding)
+    hit |= {"claim": f"{moment} Here, under full load on eight hosts, the flow engine finds that {finding}."}
+    hit |= {"expect": [*checks, {"metric": "injected_faults", "at_least": int(found.form.kind != "deny")}]}
+    return Zoom(found, hit | {"control": {"without": ["faults", "denials"]}}, finding)
 
 
 def _nearest(result: DrillResult, at_s: float, of: str | None) -> Incident:
@@ -135,7 +135,7 @@ def _role(port: Port) -> tuple[str, str]:
 
 
 def _fault(found: Incident, targets: list[str], length_s: float) -> dict[str, Any]:
-    form, entry = found.form, dict[str, Any](at="0s" if found.form.kind == "slow" else f"{_STRIKE_RTTS}rtt")
+    form, entry = found.form, dict[str, Any](at="0s" if found.form.kind == "slow" else f"{_FAULT_RTTS}rtt")
     if form.kind == "deny":
         entry["deny"] = targets
     elif form.kind == "miswire":  # to the traffic, that is a silent link

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.teaching.lesson import ATTEMPTS, Lesson
 from mrclab.teaching.pages import Block, blocks_of, fill_in, read_markdown
 

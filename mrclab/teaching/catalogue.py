@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.shipped import data_folder
+from mrclab.errors import BadInput, suggest
+from mrclab.reading.shipped import data_folder
 from mrclab.teaching.lesson import FOLDER, Lesson
 
 

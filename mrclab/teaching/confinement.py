@@ -16,7 +16,7 @@ from mrclab.lab import Lab
 from mrclab.teaching.exercise import Exercise, NotYet
 
 MEMORY_BYTES = 1 << 30
-PATIENCE_S = 120  # in all, while a check waits for a program
+TIMEOUT_S = 120  # in all, while a check waits for a program
 _LONGEST_LINE = 1 << 16
 _NOBODY = 65534
 _CAPABILITIES = "-all,+net_admin,+net_raw,+dac_read_search"  # the last, since Python may be in root's own folder
@@ -31,7 +31,7 @@ def confined(command: Sequence[str]) -> list[str]:
 class _Program:
     def __init__(self, process: "subprocess.Popen[bytes]", name: str) -> None:
         assert process.stdin and process.stdout
-        self._name, self._left_s, self._unread = name, float(PATIENCE_S), b""
+        self._name, self._left_s, self._unread = name, float(TIMEOUT_S), b""
         self._input, self._output = process.stdin.fileno(), process.stdout.fileno()
 
     def tell(self, message: object) -> None:
@@ -43,7 +43,7 @@ class _Program:
         while b"\n" not in self._unread and len(self._unread) < _LONGEST_LINE:
             began_s = time.monotonic()
             if self._left_s <= 0 or not select.select([self._output], [], [], self._left_s)[0]:
-                raise NotYet(f"{self._name} was stopped, because it took over {PATIENCE_S} s.")
+                raise NotYet(f"{self._name} was stopped, because it took over {TIMEOUT_S} s.")
             self._left_s -= time.monotonic() - began_s
             if not (data := os.read(self._output, _LONGEST_LINE)):
                 break

@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 from mrclab.engines.kernel import teardown, trials
 from mrclab.engines.kernel.folder import require_root
 from mrclab.engines.names import lab_name
+from mrclab.errors import BadInput, Unsupported
 from mrclab.lab import Lab
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput, Unsupported
 from mrclab.teaching.exercise import Exercise
 from mrclab.teaching.lesson import Lesson, LessonSettings
 from mrclab.teaching.marker import marker, read_marker

@@ -9,8 +9,8 @@ from random import Random
 from typing import Any, TypeVar
 
 from mrclab import files
-from mrclab.model.documents import MAX_BYTES, as_typed, read_text
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
+from mrclab.reading.documents import MAX_BYTES, as_typed, read_text
 
 T = TypeVar("T")
 Problems = Iterator[str]

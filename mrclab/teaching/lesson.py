@@ -12,10 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Any
 
-from mrclab.model.documents import MAX_BYTES, read_document, read_text
-from mrclab.model.errors import BadInput, LabError
-from mrclab.model.fields import choice, count, format_version, switch
-from mrclab.model.shipped import data_folder
+from mrclab.errors import BadInput, LabError
+from mrclab.reading.documents import MAX_BYTES, read_document, read_text
+from mrclab.reading.fields import choice, count, format_version, switch
+from mrclab.reading.shipped import data_folder
 from mrclab.teaching import pages
 from mrclab.teaching.exercise import Exercise, NotYet, Pick
 

@@ -7,8 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mrclab.errors import BadInput
 from mrclab.files import csv_text
-from mrclab.model.errors import BadInput
 from mrclab.teaching.catalogue import course_lessons
 from mrclab.teaching.progress import LessonRecord, Progress, read_progress
 from mrclab.teaching.roster import Student, plain

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mrclab.model.documents import MAX_BYTES, read_text
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
+from mrclab.reading.documents import MAX_BYTES, read_text
 
 _TITLE = re.compile(r"\s*# +(?:([0-9]{1,4})\. +)?(\S.*)")
 _FENCE = re.compile(r"^```[ \t]*(\w*)(?: +status=([0-9]{1,3}))?[ \t]*\n(.*?)^```[ \t]*$\n?", re.MULTILINE | re.DOTALL)

@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from mrclab import files
-from mrclab.model.documents import read_text
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
+from mrclab.reading.documents import read_text
 
 FILE_NAME = "mrclab-progress.json"
 MAX_BYTES = 8 << 20

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from mrclab.model.errors import BadInput, LabError
+from mrclab.errors import BadInput, LabError
 from mrclab.teaching.lesson import Lesson
 from mrclab.teaching.progress import LessonRecord, share_done
 from mrclab.vm import qemu, sealed

@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mrclab.errors import EXIT_INCONCLUSIVE, LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import EXIT_INCONCLUSIVE, LabError
 from mrclab.teaching import course
 from mrclab.teaching.attempts import AFTER_SOLUTION, CONTINUED, read_attempts
 from mrclab.teaching.lesson import Lesson, sentences

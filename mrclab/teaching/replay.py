@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.teaching import course
 from mrclab.teaching.lesson import Lesson
 from mrclab.teaching.progress import Work

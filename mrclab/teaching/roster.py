@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrclab.drills.matrices.tables import DELIMITERS, read_lines, rows_of
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 MAX_SEED = 10**15 - 1
 

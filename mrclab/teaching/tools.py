@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError
 from mrclab.packets.decode import decode, decode_frame
 from mrclab.packets.reader import CaptureReader
 
@@ -99,7 +99,7 @@ def sent_by_hand(lab: Lab) -> dict[str, list[bytes]]:
 def send_again(lab: Lab, link: str, frames: Sequence[bytes]) -> None:
     """Return once they have been recorded, and have had the time to cross the fabric."""
     for frame in frames[-_KEPT_FRAMES:]:
-        lab.send_frame(lab.layout.port(link), frame)
+        lab.instruments.send_frame(lab.layout.port(link), frame)
     deadline = lab.now() + _RECORDER_START_S / 10
     while len(sent_by_hand(lab).get(link, ())) < len(frames[-_KEPT_FRAMES:]) and lab.now() < deadline:
         lab.sleep("1rtt")

@@ -7,18 +7,18 @@ from ipaddress import ip_address
 from numbers import Integral
 
 from mrclab.diagnosis.counters import Balance
+from mrclab.diagnosis.tracing.legs import Evidence, Leg, explain
+from mrclab.diagnosis.tracing.paths import choose_path
+from mrclab.diagnosis.tracing.probe import HOP_LIMIT, echo_frame, echo_request, probe_frame
+from mrclab.diagnosis.tracing.reading import ECHO_REPLIES, ECHO_REQUESTS, ICMP, NodePacket, read
+from mrclab.diagnosis.tracing.records import Hop, RouteStep, Trace, TracedHeader, TraceLoss
+from mrclab.diagnosis.tracing.srv6 import size_of
 from mrclab.engines.engine import Ping, PingOutcome, Sighting
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node
 from mrclab.model.tables import RouteQuery
 from mrclab.packets.decode import decode_frame
-from mrclab.teaching.probe import HOP_LIMIT, echo_frame, echo_request, probe_frame
-from mrclab.teaching.tracing.legs import Evidence, Leg, explain
-from mrclab.teaching.tracing.paths import choose_path
-from mrclab.teaching.tracing.reading import ECHO_REPLIES, ECHO_REQUESTS, ICMP, NodePacket, read
-from mrclab.teaching.tracing.records import Hop, RouteStep, Trace, TracedHeader, TraceLoss
-from mrclab.teaching.tracing.srv6 import size_of
 from nic_agent.codec.wire import entropy_of
 
 __all__ = ["Hop", "RouteStep", "Trace", "TracedHeader", "ping", "trace"]
@@ -110,14 +110,14 @@ def _unicast(text: str) -> str:
 
 
 def _routes_by_hand(lab: Lab, sender: Node, receiver: Node) -> bool:
-    route, _ = lab.look_up(sender.name, RouteQuery(receiver.address, sender.address))
+    route, _ = lab.instruments.look_up(sender, RouteQuery(receiver.address, sender.address))
     return route is not None and route.action == "encapsulate"
 
 
 def _address_of(lab: Lab, node: Node, version: int = 6) -> str:
     if node.address and version == 6:
         return node.address
-    stack = lab.read_table(node.name).stack
+    stack = lab.instruments.read_table(node).stack
     if not (found := stack.global_addresses(version) if stack else []):
         raise BadInput(f"{node.name} has no global IPv{version} address for a ping; give it one")
     return found[0]
@@ -132,8 +132,8 @@ def _probe(
         known = {path["ev"]: path["entropy"] for path in paths} if any(path["packets"] for path in paths) else {}
         entropy = known.get(ev, entropy_of(ev))
     port, frame = sender.ports[f"p{plane}"], probe_frame(lab, sender, receiver, plane, address, entropy)
-    before = Balance(lab.layout, lab.counters_by_port_id())
-    sightings, arrived = lab.follow(port, receiver, frame, timeout_s)
+    before = Balance(lab.layout, lab.instruments.port_counters())
+    sightings, arrived = lab.instruments.follow(port, receiver, frame, timeout_s)
     evidence = _evidence(lab, before, timeout_s)
     sent, taken = read(frame), read(arrived)
     taken_by = receiver if taken.role == "request" else None
@@ -145,7 +145,11 @@ def _probe(
 
 
 def _evidence(lab: Lab, before: Balance, timeout_s: float) -> Evidence:
-    return Evidence(cache(lab.read_table), Balance(lab.layout, lab.counters_by_port_id()).missing(before), timeout_s)
+    return Evidence(
+        cache(lab.instruments.read_table),
+        Balance(lab.layout, lab.instruments.port_counters()).missing(before),
+        timeout_s,
+    )
 
 
 def _request(lab: Lab, target: str, origin: str | None, size: int, hop_limit: int | None) -> Ping:
@@ -166,7 +170,7 @@ def _wrapped(lab: Lab, host: Node, request: Ping, plane: int, address: str | Non
     origin = request.source_address or _address_of(lab, host, ip_address(request.address).version)
     echo = origin, request.address, request.hop_limit or HOP_LIMIT, request.message
     port, frame = host.ports[f"p{plane}"], echo_frame(lab, host, plane, address, echo)
-    if (stack := lab.read_table(host.name).stack) and len(frame) - 14 > (
+    if (stack := lab.instruments.read_table(host).stack) and len(frame) - 14 > (
         mtu := stack.mtus.get(port.interface, 1 << 16)
     ):
         raise BadInput(
@@ -177,7 +181,7 @@ def _wrapped(lab: Lab, host: Node, request: Ping, plane: int, address: str | Non
 
 def _ping(lab: Lab, sender: Node, destination: str, request: Ping, timeout_s: float) -> Trace:
     linux, version = lab.linux("a traced ping"), ip_address(request.address).version
-    before = Balance(lab.layout, lab.counters_by_port_id())
+    before = Balance(lab.layout, lab.instruments.port_counters())
     outcome = linux.follow_ping(sender, request, timeout_s)
     evidence = _evidence(lab, before, timeout_s)
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from mrclab import files
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
-from mrclab.model.documents import MAX_BYTES, read_text
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput
+from mrclab.reading.documents import MAX_BYTES, read_text
 from mrclab.teaching.confinement import confined
 from mrclab.teaching.progress import Work
 from mrclab.teaching.tools import send_again, sent_by_hand

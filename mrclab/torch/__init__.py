@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from mrclab.workloads.torch_release import torch_obstacle
+from mrclab.programs.torch_release import torch_obstacle
 
 if _obstacle := torch_obstacle():
     raise (ImportError if find_spec("torch") else ModuleNotFoundError)(f"mrclab.torch {_obstacle}", name="torch")

@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 from torch.distributed import Backend, DistBackendError, ProcessGroup, ReduceOp, Store
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError
+from mrclab.programs.group import Address, Group
 from mrclab.torch.tensors import Buffers, Reduction, check_tensors, pack, size_of, spans_of, unpack
 from mrclab.torch.work import JointWork, MrcWork
-from mrclab.workloads.group import Address, Group
 from mrclab.workloads.operations import Operation
 
 BACKEND = "mrc"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.distributed import ReduceOp
 
-from mrclab.workloads.group import Span
+from mrclab.programs.group import Span
 
 Combine = Callable[..., object]  # like torch.add, with `out`
 _COMBINE = {

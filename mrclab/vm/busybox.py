@@ -4,7 +4,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 from mrclab.vm import packages
 from mrclab.vm.cache import cached
 

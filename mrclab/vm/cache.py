@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 
 _SHARED = "/var/cache"
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 MAX_CPUS = 255
 MIN_MEMORY_MIB = 256

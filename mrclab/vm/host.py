@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.vm.guest import Guest
 from mrclab.vm.launch import launch
 

@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.vm import packages
 from mrclab.vm.cache import cached, note
 from mrclab.vm.modules import BOOT_MODULES, ON_DEMAND, copy_modules

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.vm import qemu, scripts, terminal
 from mrclab.vm.busybox import find_busybox
 from mrclab.vm.guest import Guest

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 # These are loaded from the initramfs. The first five reach the host's files, where all the others lie. The last two
 # would make spare interfaces if they were loaded on demand.

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 from mrclab.vm.cache import note
 
 KERNEL_METAPACKAGE = "linux-image-amd64"

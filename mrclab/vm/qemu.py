@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 from mrclab.vm.guest import Guest
 from mrclab.vm.kernel import Kernel
 from mrclab.vm.scripts import CACHED_TAG, GUEST_ADDRESS, MODULES_TAG, PORTS, ROOT_TAG, SHARED_TAG, relay_ports
-from nic_agent.linux import sealed
+from nic_agent.linux import memfd
 
 PROGRAM = "qemu-system-x86_64"
 SERIAL_LINES = ("console", "terminal")
@@ -66,7 +66,7 @@ def running(program: str, guest: Guest, kernel: Kernel, initramfs: bytes) -> Ite
                 near.setblocking(False)
                 ours[name] = stack.enter_context(near).fileno()
                 theirs[name] = handed_over.enter_context(far).fileno()
-            archive = handed_over.enter_context(open(sealed.create("initramfs", len(initramfs)), "wb"))
+            archive = handed_over.enter_context(open(memfd.create("initramfs", len(initramfs)), "wb"))
             archive.write(initramfs)
             archive.flush()
             theirs["initramfs"] = archive.fileno()

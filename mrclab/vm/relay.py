@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.vm import terminal
 from mrclab.vm.streams import Pipe, advance
 from mrclab.vm.terminal import STDERR, STDIN, STDOUT

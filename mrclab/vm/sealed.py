@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.model.shipped import data_folder
+from mrclab.reading.shipped import data_folder
 from mrclab.vm.guest import Guest
 from mrclab.vm.host import SYSTEM_PATH
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,256}")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]{1,5})?")

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from mrclab.engines.engine import LabGone
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab
 from mrclab.lab.faults import ActiveFault
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput, LabError
 from mrclab.web.jobs import Jobs
 from mrclab.web.monitor import Monitor
 from mrclab.web.pacer import WallClockPacer

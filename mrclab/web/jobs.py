@@ -5,8 +5,8 @@ import threading
 from contextlib import ExitStack
 from typing import Any
 
+from mrclab.errors import BadInput, suggest
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, suggest
 from mrclab.model.topology import Topology
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.incast import Incast

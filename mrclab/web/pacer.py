@@ -6,8 +6,8 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput
 
 MIN_SPEED, MAX_SPEED = 0.01, 100.0
 _NAP_S = 0.02

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mrclab.gauges.sampling import take_sample
 from mrclab.lab import Lab
-from mrclab.workloads.sampling import take_sample
 from switch_agent.counters import PortCounters
 
 MAX_PAIRS = 32  # asking a NIC for its paths takes time from its packets
@@ -34,7 +34,7 @@ def take_reading(lab: Lab) -> Reading:
     }
     sprayed = [pair for pair, transports in pairs.items() if "mrc" in transports]
     paths = {pair: found for pair in sprayed[:MAX_PAIRS] if (found := lab.paths(*pair))[0]["sending"]}
-    return Reading(sample.time_s, sample.ports, lab.carriers(), nics, pairs, paths)
+    return Reading(sample.time_s, sample.ports, lab.instruments.carriers(), nics, pairs, paths)
 
 
 def ev_state(path: dict[str, Any]) -> str:

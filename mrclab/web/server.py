@@ -11,7 +11,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from mrclab.model.errors import BadInput, LabError
+from mrclab.errors import BadInput, LabError
 from mrclab.teaching.trace import trace
 from mrclab.web.access import AccessPolicy
 from mrclab.web.control import Attached, Control, NoLab

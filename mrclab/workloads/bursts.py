@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput
 from mrclab.workloads.collective import Collective
 
 

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from mrclab.errors import BadInput
 from mrclab.lab import Completion, Lab, QueuePair
-from mrclab.model.errors import BadInput
 from mrclab.model.reach import longest_round_trip_s
 from mrclab.model.topology import Topology
-from mrclab.model.units import parse_size
+from mrclab.units import parse_size
 from mrclab.workloads.channel import ANY_NUMBER_OF_RECEIVES, MAX_SLOTS, ChannelEnd, RemoteSlots, Slots
 from mrclab.workloads.operations import Barrier, Chain, Exchange, Operation, Ring, Transfer
 from mrclab.workloads.patterns import ELEMENT_BYTES, MAX_SLICE_BYTES, make_pattern

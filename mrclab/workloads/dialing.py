@@ -12,13 +12,12 @@ from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import Any, Self
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab, Nic
-from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.channel import ANY_NUMBER_OF_RECEIVES, ChannelEnd, RemoteSlots, Slots
 from mrclab.workloads.collective import window_bytes_for
 from mrclab.workloads.messages import SLOT_BYTES, Channel, ChannelClosed, TimedOut, close_all, deadline_after
 from mrclab.workloads.stream import MAX_QPS
-from nic_agent.verbs.session import Session
 
 DIAL_TIMEOUT_S = 60.0
 _REDIAL_S = 0.05
@@ -85,7 +84,7 @@ def channel_pair(lab: Lab, near: str, far: str, qps: int = 1, **options: Any) ->
 
 def _leave_note(lab: Lab, host: str, port: int, note: dict[str, Any]) -> bool:
     with lab.nic(host) as nic:
-        return nic.call(Session.leave_note, port, json.dumps(note))
+        return nic.leave_note(port, json.dumps(note))
 
 
 def _check_port(port: int, lowest: int) -> int:
@@ -104,7 +103,7 @@ class Listener:
         self._nic = lab.nic(host)
         try:
             lab.create_qp(self._nic, **options).destroy()  # so that a bad option is refused here
-            self.port = self._nic.call(Session.open_mailbox, port)
+            self.port = self._nic.open_mailbox(port)
         except BaseException:
             self._nic.close()
             raise
@@ -176,7 +175,7 @@ def dial(
     half = _HalfChannel(lab, host, peer, qps, options)
     with _closing_on_error(half.nic), lab.nic(host) as mailbox:
         request = half.describe() | {"host": host, "transport": options.get("transport", "mrc")}
-        request["port"] = mailbox.call(Session.open_mailbox, 0)
+        request["port"] = mailbox.open_mailbox(0)
         while not _leave_note(lab, peer, port, request):
             if lab.now() >= until_s:
                 raise TimedOut(f"nothing listens on {peer}'s port {port}")

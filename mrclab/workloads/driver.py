@@ -19,7 +19,7 @@ class Driver:
         self._rtt_s = lab.topology.round_trip_s
         self._bytes_per_s = (lab.topology.line_rate_bps or math.inf) / 8
         self._accounted_s = 0.0
-        self._patience_s: dict[Workload, float] = {}
+        self._timeout_s: dict[Workload, float] = {}
         self._running: set[Workload] = set()
         self._failure: Exception | None = None  # raised in a callback, and to be raised again by `run`
 
@@ -27,7 +27,7 @@ class Driver:
         self.workloads.append(workload)
         self._running.add(workload)
         workload.driver = self
-        self._patience_s[workload] = self._patience_of(workload)
+        self._timeout_s[workload] = self._timeout_of(workload)
         for nic in workload.nics.values():
             self.scheduler.watch(nic, partial(self._attend, workload, partial(self._take_completions, workload, nic)))
         workload.start(self.scheduler.now())
@@ -37,7 +37,7 @@ class Driver:
         if workload.driver is self:
             workload.driver = None
             self.workloads.remove(workload)
-            del self._patience_s[workload]
+            del self._timeout_s[workload]
             self._running.discard(workload)
             for nic in workload.nics.values():
                 self.scheduler.watch(nic, None)
@@ -91,7 +91,7 @@ class Driver:
         if nic.failure is not None:
             raise nic.failure
         completions = nic.take_completions()
-        self._account(completions[0].time_s + self._patience_s[workload])
+        self._account(completions[0].time_s + self._timeout_s[workload])
         for completion in completions:
             if workload.done:
                 return
@@ -100,7 +100,7 @@ class Driver:
             else:
                 workload.on_failed_completion(nic.host, completion)
 
-    def _patience_of(self, workload: Workload) -> float:
+    def _timeout_of(self, workload: Workload) -> float:
         """A NIC with writes queued keeps sending while this process is late.
 
         Two round trips' worth of that queue may be in flight. Count lateness only once half of the rest has drained.

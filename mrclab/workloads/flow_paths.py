@@ -19,7 +19,7 @@ class FlowPaths:
 
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self._tap = lab.tap_spines()
+        self._tap = lab.instruments.tap_spines()
 
     def __enter__(self) -> Self:
         return self

@@ -14,8 +14,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.dialing import channel_pair
 from mrclab.workloads.messages import SLOT_BYTES, Channel
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput
 from mrclab.results.metrics.traffic import jain_index
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.stream import Stream

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mrclab.lab import Completion, Lab
-from mrclab.model.units import counted
+from mrclab.units import counted
 from mrclab.workloads.buffers import Buffer, BufferPool
 from mrclab.workloads.matrix import ENDLESS, Matrix, PlannedFlow, WaitingFlows
 from mrclab.workloads.random_data import RandomData
 from mrclab.workloads.stream import MESSAGE_BYTES, SLOTS
 from mrclab.workloads.workload import Flow, Workload
-from nic_agent.verbs.carrier import R, Request
+from nic_agent.verbs.client import Nic
+from nic_agent.verbs.pipe import Answer, R
 from nic_agent.verbs.reports import QpHistory, QpTotals
-from nic_agent.verbs.session import Session
 
 DEFAULT_CONCURRENCY = 128
 _POOL_SLACK = 65_521  # a prime: each message starts at another offset of its sender's data
@@ -165,11 +165,11 @@ class MatrixTraffic(Workload):
             self.error = f"{counted(self._failed_flows, 'flow')} failed, the first {self._first_failure}"
             self._end(connection, [*connection.due], [], completion.time_s)
 
-    def by_flow(self, request: Request[[], dict[int, R]]) -> list[tuple[R, R]]:
+    def by_flow(self, ask: Callable[[Nic], Answer[dict[int, R]]]) -> list[tuple[R, R]]:
         """`flows` and `uses` lose those that have been destroyed."""
         self.uses = [use for use in self.uses if use.ended is None]
         self.flows[:] = [use.flow for use in self.uses]
-        return super().by_flow(request)
+        return super().by_flow(ask)
 
     def take_ended(self) -> list[QpUse]:
         """The QPs that have been destroyed since the last call."""
@@ -180,7 +180,7 @@ class MatrixTraffic(Workload):
         """Waiting for the answers now would hold up the next flows."""
         near, far = use.flow.near, use.flow.far
         del self._by_qpn[near.context.host, near.qpn], self._by_qpn[far.context.host, far.qpn]
-        use.ended = near.context.ask(Session.end_qp, near.qpn), far.context.ask(Session.end_qp, far.qpn)
+        use.ended = near.ask_end(), far.ask_end()
         self._ended.append(use)
 
     def _register(self) -> tuple[dict[str, RandomData], dict[str, BufferPool]]:

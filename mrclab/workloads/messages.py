@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
 from typing import Any, Self
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab, Nic
-from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.channel import ChannelEnd
 from mrclab.workloads.patterns import MAX_SLICE_BYTES
 from mrclab.workloads.workload import failure_cause

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.workloads.channel import TAG_MASK, Arrival, ChannelEnd
 from mrclab.workloads.patterns import Pattern
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
 
 KINDS = ("allreduce", "reducescatter", "allgather", "broadcast", "alltoall", "sendrecv")
 ELEMENT_BYTES = 4  # of the lab's own data

@@ -3,10 +3,10 @@
 import random
 from typing import Any, BinaryIO
 
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Completion, Lab
 from mrclab.model.configs import peer_config
-from mrclab.model.errors import BadInput, LabError
-from mrclab.model.units import parse_size
+from mrclab.units import parse_size
 from mrclab.workloads.random_data import RandomData
 from mrclab.workloads.workload import Workload
 
@@ -69,7 +69,7 @@ class Stream(Workload):
             self.backlog_bytes = ring_bytes
             self._slot_bytes = max(1, min(ring_bytes, message_bytes))
             count = max(1, -(-ring_bytes // message_bytes))
-            self._ring = self.nic(receiver).carrier.register_slots(count, self._slot_bytes)
+            self._ring = self.nic(receiver).pipe.register_slots(count, self._slot_bytes)
             if source is None:
                 pool_bytes = ring_bytes if ring_bytes <= message_bytes else message_bytes + _POOL_SLACK
                 self._random = RandomData(self.nic(sender), pool_bytes, rng)

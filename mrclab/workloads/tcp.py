@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack
 
+from mrclab.errors import BadInput
+from mrclab.gauges.readings import FlowReading
 from mrclab.lab import Completion, Lab
-from mrclab.model.errors import BadInput
 from mrclab.model.paths import path_via
 from mrclab.workloads.flow_paths import FlowPaths
-from mrclab.workloads.readings import FlowReading
 from mrclab.workloads.workload import Workload
 from nic_agent.transport.counters import QpCounters
 from nic_agent.verbs.reports import QpTotals

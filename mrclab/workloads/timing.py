@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mrclab.errors import BadInput
+from mrclab.gauges.overload import OverloadGauge
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput
 from mrclab.workloads.collective import Collective
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import OverloadGauge
 from nic_agent.transport.counters import QpCounters
 
 

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
+from mrclab.gauges.readings import FlowReading
 from mrclab.lab import Completion, Lab, Nic, QueuePair
 from mrclab.model.reach import longest_round_trip_s
-from mrclab.workloads.readings import FlowReading
 from nic_agent.transport.work import Status
-from nic_agent.verbs.carrier import R, Request
-from nic_agent.verbs.session import Session
+from nic_agent.verbs.pipe import Answer, R
 
 if TYPE_CHECKING:
     from mrclab.workloads.driver import Driver
@@ -43,7 +42,7 @@ def failure_cause(lab: Lab, completion: Completion, hosts: Iterable[str], unansw
     """A failed completion's status and cause. If nothing answered, and the hosts' NICs run, that is `unanswered`."""
     cause = completion.cause
     if completion.status == Status.RETRY_EXCEEDED:
-        agents = lab.agent_states()
+        agents = lab.instruments.agents()
         cause = next((trouble for host in hosts if host in agents and (trouble := agents[host].trouble)), unanswered)
     if completion.traceback:
         cause = f"{cause}\n{completion.traceback}"
@@ -100,20 +99,20 @@ class Workload(ABC):
         """The longest unloaded round trip of its flows."""
         return longest_round_trip_s(self.lab.layout, ((flow.source, flow.destination) for flow in self.flows))
 
-    def by_flow(self, request: Request[[], dict[int, R]]) -> list[tuple[R, R]]:
+    def by_flow(self, ask: Callable[[Nic], Answer[dict[int, R]]]) -> list[tuple[R, R]]:
         """Ask each NIC about its QPs. For each flow, return the answers for the sending QP and the receiving one."""
         # All are asked before any is waited for: a busy worker takes a while to get round to each.
-        asked: dict[str, Callable[[], dict[int, R]]] = {host: nic.ask(request) for host, nic in self.nics.items()}
+        asked = {host: ask(nic) for host, nic in self.nics.items()}
         by_host = {host: answer() for host, answer in asked.items()}
         return [(by_host[flow.source][flow.near.qpn], by_host[flow.destination][flow.far.qpn]) for flow in self.flows]
 
     def read_flows(self) -> list[FlowReading]:
-        totals = zip(self.by_flow(Session.qp_totals), self.flows, strict=True)
+        totals = zip(self.by_flow(Nic.ask_totals), self.flows, strict=True)
         return [FlowReading(flow.source, flow.destination, sent, received) for (sent, received), flow in totals]
 
     def flow_counters(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         """For each flow, the counters of its sending QP and of its receiving one."""
-        return [(sent.as_dict(), received.as_dict()) for sent, received in self.by_flow(Session.qp_reports)]
+        return [(sent.as_dict(), received.as_dict()) for sent, received in self.by_flow(Nic.ask_reports)]
 
     def spines(self, paths: "FlowPaths") -> list[list[str] | None]:
         """For each reading of traffic that the switches hash: where its packets were seen."""

@@ -9,19 +9,19 @@ from typing import Any
 
 from mrclab import files
 from mrclab.engines.scheduler import Steps
+from mrclab.errors import BadInput, LabError
+from mrclab.gauges.overload import Overload, OverloadGauge
+from mrclab.gauges.readings import sum_counters
 from mrclab.lab import Lab
 from mrclab.lab.connections import with_qp_settings
 from mrclab.model.configs import additions_of, peer_config
-from mrclab.model.errors import BadInput, LabError
 from mrclab.model.reach import route_names
-from mrclab.model.units import parse_size
+from mrclab.units import parse_size
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.flow_paths import FlowPaths
-from mrclab.workloads.overload import Overload, OverloadGauge
-from mrclab.workloads.readings import sum_counters
 from mrclab.workloads.stream import Stream
 from nic_agent.transport.counters import QpCounters
-from nic_agent.verbs.session import Session
+from nic_agent.verbs.client import Nic
 
 PROGRESS_S = 0.25
 
@@ -129,7 +129,7 @@ def summarise(
 ) -> WriteResult:
     """Of a stream that has finished, or of one so far."""
     flows = stream.read_flows()
-    senders = [sent for sent, _ in stream.by_flow(Session.qp_reports)]
+    senders = [sent for sent, _ in stream.by_flow(Nic.ask_reports)]
     totals = sum((flow.counters for flow in flows), QpCounters())
     complete = stream.done and stream.error is None
     seconds = (stream.finished_s if complete else flows[0].time_s) - stream.started_s

@@ -1,1 +1,1 @@
-"""The Linux shell around a NIC: packet sockets, the worker process, and the Unix socket that carries verbs."""
+"""What a NIC needs of Linux: packet sockets, the worker process, and the Unix socket that carries verbs."""

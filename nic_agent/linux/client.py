@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from nic_agent.linux import framing, sealed
+from nic_agent.linux import framing, memfd
 from nic_agent.transport.work import Completion
-from nic_agent.verbs.carrier import P, R, Request
+from nic_agent.verbs.pipe import P, R, Request
 
 ANSWER_TIMEOUT_S = 60.0
 CHECK_S = 0.25  # how often a wait asks whether the agent is still there to answer
@@ -33,7 +33,7 @@ class AgentWatch(Protocol):
 
 @dataclass
 class SharedSlots:
-    """See `nic_agent.verbs.carrier.Slots`."""
+    """See `nic_agent.verbs.pipe.Slots`."""
 
     slot_bytes: int
     memory: memoryview
@@ -47,8 +47,8 @@ class SharedSlots:
         """It keeps its pages, so that the agent meets no page fault at the next message."""
 
 
-class SocketCarrier:
-    """See `nic_agent.verbs.carrier.Carrier`."""
+class SocketPipe:
+    """See `nic_agent.verbs.pipe.Pipe`."""
 
     def __init__(self, host: str, path: Path | str, watch: AgentWatch) -> None:
         self.completions: list[Completion] = []
@@ -83,7 +83,7 @@ class SocketCarrier:
         self._send((0, request.__name__, arguments))
 
     def register(self, size: int, remote_write: bool) -> tuple[memoryview, int, int]:
-        fd = sealed.create(f"mrclab-{self._host}", max(size, 1))
+        fd = memfd.create(f"mrclab-{self._host}", max(size, 1))
         try:
             memory = memoryview(mmap.mmap(fd, max(size, 1)))[:size]
             self._send((number := next(self._numbers), "register", (size, remote_write)), fd)

@@ -44,7 +44,7 @@ class Device:
         self.nic = self.service.core
         self.wire = wire
         self.link_watch = link_watch
-        self.counters = self.service.shell
+        self.counters = self.service.device
         self.wake = NEVER
         self._config = config
         self._gauges, self._frame_bytes = gauges, config.frame_bytes

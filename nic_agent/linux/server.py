@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from nic_agent.linux import framing, sealed
+from nic_agent.linux import framing, memfd
 from nic_agent.linux.device import Device
 from nic_agent.transport.work import Completion
 from nic_agent.verbs.session import Session
@@ -91,7 +91,7 @@ class SocketSession:
             raise ValueError("the agent has no file descriptor left for more memory; register fewer regions")
         fd = self._fds.pop(0)
         try:
-            if not sealed.is_sealed(fd):
+            if not memfd.is_sealed(fd):
                 raise ValueError("the memory could shrink under the NIC; seal it")
             return memoryview(mmap.mmap(fd, max(size, 1)))[:size]
         finally:

@@ -9,8 +9,8 @@ from nic_agent.codec.wire import PSN_HALF, PSN_MASK
 from nic_agent.config import ENDLESS_RETRIES, MAX_TIMEOUT_EXPONENT, TIMEOUT_UNIT_S, NicConfig, QpConfig
 from nic_agent.policies.ev import NEVER
 from nic_agent.transport.counters import QpCounters
+from nic_agent.transport.gaps import GapLog
 from nic_agent.transport.memory import Message, Region
-from nic_agent.transport.pauses import PauseLog
 from nic_agent.transport.work import MAX_RECEIVES, Completion, Status
 
 Outbox = list[Packet]
@@ -31,9 +31,9 @@ class WorkQueues:
         self.error: Status | None = None
         self.error_time_s = NEVER
         self._causes: tuple[str | None, str | None] = (None, None)  # in a line, and as a traceback
-        self.idle = PauseLog(now, rtt_s)  # while no write was outstanding
-        self.deliveries = PauseLog(now, rtt_s)  # between packets that extended the data received in order
-        self.arrivals = PauseLog(now, rtt_s)  # between completed receives
+        self.idle = GapLog(now, rtt_s)  # while no write was outstanding
+        self.deliveries = GapLog(now, rtt_s)  # between packets that extended the data received in order
+        self.arrivals = GapLog(now, rtt_s)  # between completed receives
         self.receives_posted = 0
         self._has_written_data = False
         self._still_writing_s = STILL_WRITING_RTTS * rtt_s

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -12,9 +12,9 @@ from nic_agent.codec.wire import DSCP_CONTROL, DSCP_NO_TRIM
 from nic_agent.config import Capabilities, PeerConfig, QpConfig
 from nic_agent.transport.notices import AsyncEvent
 from nic_agent.transport.work import MAX_MESSAGE_BYTES, Completion
-from nic_agent.verbs.carrier import Carrier, P, R, Request
+from nic_agent.verbs.pipe import Answer, P, Pipe, R, Request
 from nic_agent.verbs.records import QpEndpoint
-from nic_agent.verbs.reports import NicReport, QpReport
+from nic_agent.verbs.reports import NicReport, QpHistory, QpReport, QpTotals
 from nic_agent.verbs.session import Session
 
 
@@ -96,7 +96,7 @@ class QueuePair:
         if immediate is not None and not 0 <= immediate < 1 << 32:
             raise ValueError("an immediate has 32 bits")
         remote = (int(remote_address), int(remote_key), None if immediate is None else int(immediate))
-        self.context.carrier.tell(
+        self.context.pipe.tell(
             Session.post_write, qpn, int(wr_id), source.key, int(offset), int(offset + length), remote
         )
 
@@ -112,7 +112,7 @@ class QueuePair:
 
     def report(self) -> QpReport:
         qpn = self._live_qpn()
-        return self.context.call(Session.qp_reports)[qpn]
+        return self.context.ask_reports()()[qpn]
 
     def counters(self) -> dict[str, Any]:
         """The same as `report`, as one flat dictionary."""
@@ -128,20 +128,25 @@ class QueuePair:
             self.connected, self._destroyed = False, True
             self.context.call(Session.destroy_qp, self.qpn)
 
+    def ask_end(self) -> Answer[tuple[QpTotals, QpHistory]]:
+        """Destroy it without waiting. The answer is the last of its records."""
+        self.connected, self._destroyed = False, True
+        return self.context.pipe.ask(Session.end_qp, self.qpn)
+
     def _live_qpn(self) -> int:
         if self._destroyed:
-            raise self.context.carrier.error(f"{self.context.host}'s QP {self.qpn} has been destroyed")
+            raise self.context.pipe.error(f"{self.context.host}'s QP {self.qpn} has been destroyed")
         return self.qpn
 
 
 class Nic:
     """One application's use of one NIC, for one thread at a time. Closing it frees its QPs and memory."""
 
-    def __init__(self, host: str, carrier: Carrier) -> None:
+    def __init__(self, host: str, pipe: Pipe) -> None:
         self.host = host
         self.closed = False
         self.failure: Exception | None = None  # set by a scheduler that has found the agent gone or stopped
-        self._carrier = carrier
+        self._pipe = pipe
         self._cq_is_limited = False
 
     def __enter__(self) -> Self:
@@ -153,32 +158,32 @@ class Nic:
     def close(self) -> None:
         if not self.closed:
             self.closed = True
-            self._carrier.close()
+            self._pipe.close()
 
     @property
-    def carrier(self) -> Carrier:
+    def pipe(self) -> Pipe:
         if self.closed:
-            raise self._carrier.error(f"this context on {self.host}'s NIC has been closed; lab.nic opens a new one")
-        return self._carrier
+            raise self._pipe.error(f"this context on {self.host}'s NIC has been closed; lab.nic opens a new one")
+        return self._pipe
 
     def fileno(self) -> int:
         """Readable when a completion comes. Other calls may read it first: see `has_completions`."""
-        return self.carrier.fileno()
+        return self.pipe.fileno()
 
     @property
     def has_completions(self) -> bool:
         """Whether completions have been read, and wait for `poll`."""
-        return bool(self._carrier.completions)
+        return bool(self._pipe.completions)
 
     def register(self, size: int, remote_write: bool = True) -> MemoryRegion:
         """New memory, filled with zeros."""
         if size < 0:
             raise ValueError("the size of a region cannot be negative")
-        return MemoryRegion(self, *self.carrier.register(int(size), bool(remote_write)))
+        return MemoryRegion(self, *self.pipe.register(int(size), bool(remote_write)))
 
     def register_constant(self, content: memoryview) -> MemoryRegion:
         """Memory to write from, with content that nobody will change. In virtual time it is not copied."""
-        return MemoryRegion(self, *self.carrier.register_constant(content))
+        return MemoryRegion(self, *self.pipe.register_constant(content))
 
     def limit_cq(self, depth: int) -> None:
         """Let only so many completions wait for `poll`. By default there is no limit. Call it before `create_qp`."""
@@ -195,14 +200,14 @@ class Nic:
 
     def poll(self, timeout_s: float | None = 0) -> list[Completion]:
         """The completions of all of this context's QPs. Waits up to `timeout_s` for the first; None waits for ever."""
-        self.carrier.wait(math.inf if timeout_s is None else timeout_s)
+        self.pipe.wait(math.inf if timeout_s is None else timeout_s)
         return self.take_completions()
 
     def take_completions(self) -> list[Completion]:
         """Those that have been read already."""
-        completions, self._carrier.completions = self._carrier.completions, []
+        completions, self._pipe.completions = self._pipe.completions, []
         if completions and self._cq_is_limited and not self.closed:
-            self._carrier.tell(Session.polled, len(completions))
+            self._pipe.tell(Session.polled, len(completions))
         return completions
 
     def report(self) -> NicReport:
@@ -215,7 +220,7 @@ class Nic:
 
     def qp_counters(self) -> dict[int, dict[str, Any]]:
         """Those of each of this context's QPs, by QPN."""
-        return {qpn: report.as_dict() for qpn, report in self.call(Session.qp_reports).items()}
+        return {qpn: report.as_dict() for qpn, report in self.ask_reports()().items()}
 
     def probe(
         self, routes: Sequence[tuple[int, str]], padding: int = 0, control: bool = True, dscp: int | None = None
@@ -225,17 +230,39 @@ class Nic:
         `control` probes pass the data queues; others wait in them. `dscp` names the class outright.
         """
         if dscp is not None and not 0 <= dscp < 64:
-            raise self.carrier.error("a DSCP is 0 to 63")
+            raise self.pipe.error("a DSCP is 0 to 63")
         chosen = dscp if dscp is not None else DSCP_CONTROL if control else DSCP_NO_TRIM
-        return self.call(Session.probe, [(int(plane), str(to)) for plane, to in routes], int(padding), int(chosen))
+        return self.ask_probe([(int(plane), str(to)) for plane, to in routes], int(padding), int(chosen))()
 
     def probe_results(self, probe_ids: Sequence[int]) -> list[float | None]:
         """Each probe's time in the fabric, without the added latency; None if it is not back, inf if trimmed."""
-        return self.call(Session.probe_results, [int(each) for each in probe_ids])
+        return self.ask_probe_results([int(each) for each in probe_ids])()
 
-    def ask(self, request: Request[P, R], *arguments: P.args, **keywords: P.kwargs) -> Callable[[], R]:
-        """Send a request, and return a function that waits for its answer."""
-        return self.carrier.ask(request, *arguments, **keywords)
+    def open_mailbox(self, port: int) -> int:
+        """Take notes for a port, or with 0 for a free one, and return it. Each comes as a completion's `cause`."""
+        return self.call(Session.open_mailbox, port)
+
+    def leave_note(self, port: int, text: str) -> bool:
+        """False if no mailbox of this NIC has the port."""
+        return self.call(Session.leave_note, port, text)
+
+    # These send a request and return what waits for its answer, so that many NICs can be asked at once.
+
+    def ask_totals(self) -> Answer[dict[int, QpTotals]]:
+        return self.pipe.ask(Session.qp_totals)
+
+    def ask_reports(self) -> Answer[dict[int, QpReport]]:
+        return self.pipe.ask(Session.qp_reports)
+
+    def ask_histories(self) -> Answer[dict[int, QpHistory]]:
+        """Since they were last asked for."""
+        return self.pipe.ask(Session.take_histories)
+
+    def ask_probe(self, routes: list[tuple[int, str]], padding: int, dscp: int) -> Answer[list[int]]:
+        return self.pipe.ask(Session.probe, routes, padding, dscp)
+
+    def ask_probe_results(self, probe_ids: list[int]) -> Answer[list[float | None]]:
+        return self.pipe.ask(Session.probe_results, probe_ids)
 
     def call(self, request: Request[P, R], *arguments: P.args, **keywords: P.kwargs) -> R:
-        return self.carrier.ask(request, *arguments, **keywords)()
+        return self.pipe.ask(request, *arguments, **keywords)()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from nic_agent.policies.ev import EvState
 from nic_agent.policies.ev_event import EvEvent
 from nic_agent.transport.counters import NicCounters, QpCounters
-from nic_agent.transport.pauses import Span
+from nic_agent.transport.gaps import Span
 
 
 class QpReport(NamedTuple):
@@ -36,7 +36,7 @@ QpHistory = tuple[list[EvEvent], list[Span], list[Span], list[Span]]
 
 
 @dataclass(slots=True)
-class ShellCounters:
+class DeviceCounters:
     """How the process around a NIC has fared. In virtual time only the frames are counted."""
 
     tx_frames: int = 0
@@ -54,7 +54,7 @@ class NicReport:
     time_s: float
     totals: QpCounters  # QPs that are gone included
     frames: NicCounters
-    shell: ShellCounters
+    device: DeviceCounters
     ports_up: list[bool]
     slowness: float
     qps: int
@@ -63,9 +63,9 @@ class NicReport:
     data_to: dict[str, list[str]] = field(default_factory=dict)  # by address: the transports that write data to it now
 
     def as_dict(self) -> dict[str, Any]:
-        parts = (self, self.totals, self.frames, self.shell)
+        parts = (self, self.totals, self.frames, self.device)
         values = {each.name: getattr(part, each.name) for part in parts for each in fields(part)}
-        return {name: value for name, value in values.items() if name not in ("totals", "frames", "shell")}
+        return {name: value for name, value in values.items() if name not in ("totals", "frames", "device")}
 
 
 class PathReport(NamedTuple):

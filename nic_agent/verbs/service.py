@@ -16,7 +16,7 @@ from nic_agent.transport.counters import QpCounters
 from nic_agent.transport.mrc.connection import MrcConnection
 from nic_agent.transport.qp import Outbox, WorkQueues
 from nic_agent.transport.work import Completion
-from nic_agent.verbs.reports import NicReport, QpReport, ShellCounters
+from nic_agent.verbs.reports import DeviceCounters, NicReport, QpReport
 
 _DUE: Final = attrgetter("due_s")
 _GONE: Final = Packet(0)
@@ -28,7 +28,7 @@ class NicService:
 
     def __init__(self, config: NicConfig, seed: int | None = None) -> None:
         self.core = NicCore(config, seed)
-        self.shell = ShellCounters()
+        self.device = DeviceCounters()
         self.next_due_s = NEVER  # of the frames that are still on their way
         self._held: list[Packet] = []  # those frames, earliest first,
         self._taken = 0  # after this many that are gone
@@ -130,7 +130,7 @@ class NicService:
             time_s=now,
             totals=sum((work.counters for work, _ in self._qps.values()), self._ended),
             frames=replace(core.counters),
-            shell=replace(self.shell),
+            device=replace(self.device),
             ports_up=[bool(core.ports.mask >> plane & 1) for plane in range(len(core.config.ports))],
             slowness=self.slowness,
             qps=len(self._qps),

@@ -129,7 +129,6 @@ class Session:
         return port
 
     def leave_note(self, now: float, port: int, text: str) -> bool:
-        """False if no mailbox of this NIC has the port."""
         if (deliver := self._service.mailboxes.get(port)) is not None:
             deliver(Completion(0, "note", Status.SUCCESS, port, 0, None, now, text))
         return deliver is not None

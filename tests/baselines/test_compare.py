@@ -7,7 +7,7 @@ from support import mrclab
 
 from mrclab import BadInput
 from mrclab.drills import load_drill, run_drill
-from mrclab.model.shipped import shipped_names
+from mrclab.reading.shipped import shipped_names
 from mrclab.reports.sweep_findings import ahead
 from mrclab.reports.sweep_page import sweep_page
 from mrclab.results.summaries import scaled_figures

@@ -7,10 +7,10 @@ import pytest
 from comparing import carry_out, drills_of, plan_comparison
 
 from mrclab.cli.write import advise_on_transport
+from mrclab.errors import BadInput
 from mrclab.model.capacity import capacity_left
 from mrclab.model.designs import roce_fabric
 from mrclab.model.effects import effects_of
-from mrclab.model.errors import BadInput
 from mrclab.model.topology_file import load_topology, parse_settings
 from mrclab.reports.plots import plots
 from mrclab.reports.sweep_page import sweep_page

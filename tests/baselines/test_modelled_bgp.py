@@ -31,7 +31,7 @@ def ways(lab, leaf):
     """From the switches' tables: the graph of next hops towards a leaf."""
     graph = nx.DiGraph()
     for switch in lab.layout.switches:
-        for route in lab._engine.read_table(switch).routes:
+        for route in lab.instruments.read_table(switch).routes:
             if str(route.prefix) == addresses.leaf_prefix(leaf):
                 graph.add_edges_from((switch.name, switch.ports[name].peer.node.name) for name in route.interfaces)
     return graph

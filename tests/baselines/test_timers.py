@@ -29,17 +29,20 @@ def test_a_dead_link_keeps_its_carrier_until_it_is_noticed(engine):
         started_s = lab.now()
         with lab.fault("down", "p0-leaf0:spine1"):
             assert lab.now() - started_s > 2.99 * lab.topology.round_trip_s
-            assert [link for link, lit in lab.carriers().items() if not lit] == ["p0-leaf0:spine1"]
-        assert all(lab.carriers().values())
+            assert [link for link, lit in lab.instruments.carriers().items() if not lit] == ["p0-leaf0:spine1"]
+        assert all(lab.instruments.carriers().values())
 
 
 def test_a_fault_that_is_healed_before_it_is_noticed_leaves_nothing_behind():
     with Lab.up(FABRIC, {"routing": "ecmp"}, engine="virtual") as lab:
         fault = lab.fault("down", "p0-leaf0", wait=False)
-        assert {link for link, lit in lab.carriers().items() if not lit} == {"h0:p0", "h1:p0"}  # NICs know at once
+        assert {link for link, lit in lab.instruments.carriers().items() if not lit} == {
+            "h0:p0",
+            "h1:p0",
+        }  # NICs know at once
         fault.heal()
         lab.sleep(2)
-        assert all(lab.carriers().values()) and not lab.faults()
+        assert all(lab.instruments.carriers().values()) and not lab.faults()
 
 
 @pytest.mark.parametrize(("design", "least_s", "most_s"), [("roce-dcqcn", 4.29, 4.31), ("mrc-published", 0.05, 0.06)])

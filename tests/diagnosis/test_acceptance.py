@@ -14,10 +14,10 @@ from mrclab.diagnosis.acceptance.pairs import blame, check_bandwidth
 from mrclab.diagnosis.acceptance.results import CheckResult, PairResult
 from mrclab.diagnosis.acceptance.validator import Validator
 from mrclab.diagnosis.findings import Finding
+from mrclab.gauges.overload import Overload, OverloadGauge
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import load_topology
-from mrclab.workloads.overload import Overload, OverloadGauge
 from mrclab.workloads.write import write
 
 RAILS = {"planes": 2, "leaves": 4, "spines": 3, "hosts_per_leaf": 1, "rails": 2, "rtt": "50ms"}
@@ -115,9 +115,9 @@ def test_faults_are_named_and_left_out_and_the_rest_passes(tmp_path):
 def test_miswire_really_swaps_the_cables_and_heals(tiny, first, second):
     def strays():
         wait_for(
-            lambda: len(tiny.discover_cabling()[0]) == len(tiny.layout.ports)
+            lambda: len(tiny.instruments.discover_cabling()[0]) == len(tiny.layout.ports)
         )  # a new cable takes a moment to come up
-        return {port: heard for port, heard in tiny.discover_cabling()[0].items() if heard is not port.peer}
+        return {port: heard for port, heard in tiny.instruments.discover_cabling()[0].items() if heard is not port.peer}
 
     one, other = tiny.layout.port(first), tiny.layout.port(second)
     with tiny.fault("miswire", first, second):

@@ -14,9 +14,9 @@ from mrclab import Lab, LabError
 from mrclab.cli.mapping import map_
 from mrclab.diagnosis.denials import apply_denials
 from mrclab.diagnosis.findings import FabricMap, Finding
-from mrclab.diagnosis.survey import map_fabric
+from mrclab.diagnosis.mapper import map_fabric
+from mrclab.gauges.overload import Overload, OverloadGauge
 from mrclab.model.paths import path_over
-from mrclab.workloads.overload import Overload, OverloadGauge
 
 
 def named(found):

@@ -3,7 +3,7 @@
 import pytest
 
 from mrclab import Lab
-from mrclab.diagnosis.survey import map_fabric
+from mrclab.diagnosis.mapper import map_fabric
 from mrclab.drills import run_drill
 from mrclab.model.paths import path_over
 from nic_agent.codec import wire

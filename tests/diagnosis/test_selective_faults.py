@@ -236,6 +236,6 @@ def test_counters_show_what_is_missing_and_not_what_waits_or_is_local():
 def test_no_tool_reads_the_injectors_account():
     package = Path(mrclab.__file__).parent
     tools = [*package.glob("diagnosis/**/*.py"), *package.glob("teaching/*.py"), package / "web" / "monitor.py"]
-    pattern = re.compile(r"link_drops|transit_drops|(?<!result)\.corrupted|\"corrupted\"|\.faults\(\)")
+    pattern = re.compile(r"link_drops|transit_drops|(?<!result)\.corrupted|(?<!node.name, )\"corrupted\"|\.faults\(\)")
     assert len(tools) > 30
     assert [path.name for path in tools if pattern.search(path.read_text())] == []

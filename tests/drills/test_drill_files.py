@@ -15,7 +15,7 @@ from mrclab.drills import load_drill
 from mrclab.drills.schema import SCHEMAS
 from mrclab.drills.timeline import ACTIONS
 from mrclab.drills.traffic import KINDS
-from mrclab.model.shipped import data_folder, shipped_names
+from mrclab.reading.shipped import data_folder, shipped_names
 from mrclab.results.metrics.table import METRICS
 
 ROOT = Path(__file__).parents[2]

@@ -6,8 +6,8 @@ from mrclab.drills import load_drill
 from mrclab.drills.flow_log import FLOW_COUNTERS
 from mrclab.drills.port_recording import PORT_COUNTERS
 from mrclab.drills.verdicts import Circumstances, Recording, judge
+from mrclab.gauges.overload import Overload
 from mrclab.results.recording import EvChange, FlowSeries, PortSeries, Series, StepRecord, TimelineEvent, TrafficSeries
-from mrclab.workloads.overload import Overload
 
 TIMES = [0, 1, 2, 3, 4]
 OVERLOADED = Overload(agent_lag=0.5, worker_load=0.6, reasons=["a NIC agent ran late"])

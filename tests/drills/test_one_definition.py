@@ -11,11 +11,11 @@ from comparing import carry_out, plan_comparison
 
 from mrclab.drills import load_drill, run_drill
 from mrclab.model.topology import FRAME_BYTES
-from mrclab.model.units import parse_time
 from mrclab.reports import canvas, sweep_page, sweep_plots
 from mrclab.reports.goodput_plots import paint_goodput
 from mrclab.reports.pages import drill_page
 from mrclab.results.summaries import scaled_figures
+from mrclab.units import parse_time
 from mrclab.workloads.workload import Workload
 
 HOSTS = ["h0", "h1", "h2", "h3"]

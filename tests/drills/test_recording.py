@@ -8,12 +8,12 @@ import pytest
 from mrclab import Driver, Lab
 from mrclab.drills import run_drill
 from mrclab.drills.port_recording import PORT_COUNTERS, PortRecorder
+from mrclab.gauges.sampling import take_sample
 from mrclab.model.paths import paths_between
 from mrclab.results.curves import goodput_curve
 from mrclab.results.metrics.table import METRICS
 from mrclab.results.questions import Facts, Selection
 from mrclab.results.view import ports_of
-from mrclab.workloads.sampling import take_sample
 from mrclab.workloads.stream import Stream
 
 FABRIC = {"planes": 2, "leaves": 4, "spines": 2, "hosts_per_leaf": 2}

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 import pytest
 from exports.graphs import mesh
 
+from mrclab.errors import BadInput
 from mrclab.exports.diagram import fabric_svg
-from mrclab.model.errors import BadInput
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology
 

@@ -12,9 +12,9 @@ from mrclab.exports.builders import containerlab_topology, shell_script
 from mrclab.exports.cabling import cabling_csv
 from mrclab.exports.diagram import fabric_svg
 from mrclab.model.layout import Layout
-from mrclab.model.shipped import shipped_names
 from mrclab.model.topology import FRAME_BYTES, Topology
 from mrclab.model.topology_file import load_topology
+from mrclab.reading.shipped import shipped_names
 
 ODD = [Topology(planes=1, leaves=1, spines=1, hosts_per_leaf=1), Topology(planes=2, leaves=1, link_rate_bps=None)]
 SHIPPED = [load_topology(name) for name in shipped_names("topologies")]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nic_agent.linux import device, sealed
+from nic_agent.linux import device, memfd
 from switch_agent import libbpf, pfc
 from switch_agent.config import Impairment, Lossless, Match, NodeConfig, PortConfig, Queue
 from switch_agent.datapath import Datapath
@@ -55,7 +55,7 @@ class Map:
 
     def __init__(self, name):
         self.size, self.members = compiled_struct(name)
-        self.fd = sealed.create(name, PORTS * self.size)
+        self.fd = memfd.create(name, PORTS * self.size)
         self.memory = mmap.mmap(self.fd, 0)
 
     def _place(self, member):
@@ -134,7 +134,7 @@ def test_writes_to_the_counters_change_their_own_members_alone(maps):
     counters.write(before := {member: 1000 + place for place, member in enumerate(counters.members)})
     now_ns = time.monotonic_ns()
     datapath.empty_queue(PORT)
-    datapath.excuse_queue(PORT, 1)
+    datapath.exempt_queue(PORT, 1)
     datapath.note_pauses(PORT, 7, True, 11, 12, 13, 14, 15)
     changed = {member: value for member, value in counters.read().items() if value != before[member]}
     assert changed.pop("stale_at") > now_ns

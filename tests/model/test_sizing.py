@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from mrclab.cli.app import app
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
 from mrclab.model.layout import Layout
 from mrclab.model.paths import paths_between
-from mrclab.model.sizing import FabricSize
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import load_topology
+from mrclab.sizing.arithmetic import FabricSize
 
 FULL = FabricSize(hosts=131_072)
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -93,7 +93,7 @@ def test_addresses_are_reversible_and_so_unique(source, destination, plane, spin
 
 
 def test_every_host_and_switch_at_full_size_has_its_own_address():
-    seats = [addresses.seat_of(host, FULL.hosts_per_leaf) for host in range(FULL.hosts)]
+    seats = [addresses.leaf_port_of(host, FULL.hosts_per_leaf) for host in range(FULL.hosts)]
     assert len(set(map(addresses.host_address, seats))) == FULL.hosts
     counts = dict(zip(("leaf", "spine", "port"), [*FULL.switches_by_tier, FULL.hosts_per_leaf], strict=True))
     things = [(kind, plane, n) for kind, count in counts.items() for plane in range(8) for n in range(count)]

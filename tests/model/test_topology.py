@@ -2,13 +2,13 @@ import jsonschema
 import pytest
 import yaml
 
-from mrclab.model.documents import json_schema
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.layout import Layout
 from mrclab.model.paths import path_over
-from mrclab.model.shipped import data_folder, shipped_names
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import load_topology
+from mrclab.reading.documents import json_schema
+from mrclab.reading.shipped import data_folder, shipped_names
 
 CLEAN = "# µs\nplanes: 2\nlink_rate: 20mbit\nrtt: 2500ms\ntrimming: false\n"
 

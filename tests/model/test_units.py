@@ -1,7 +1,7 @@
 import pytest
 
-from mrclab.model import units
-from mrclab.model.errors import BadInput
+from mrclab import units
+from mrclab.errors import BadInput
 from mrclab.model.faults import make_fault
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology

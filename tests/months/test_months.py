@@ -11,7 +11,7 @@ from mrclab.drills import load_drill, run_drill
 from mrclab.drills.counterparts import counterpart
 from mrclab.drills.month.intervals import Intervals, greatest, pick, summed, unbroken
 from mrclab.model.designs import parse_design
-from mrclab.model.shipped import full_size_drills
+from mrclab.reading.shipped import full_size_drills
 from mrclab.results.month_series import USES
 
 FABRIC = {"planes": 4, "leaves": 9, "spines": 8, "hosts_per_leaf": 8, "link_rate": "100gbit", "gpus_per_server": 4}
@@ -183,7 +183,7 @@ def test_intervals_combine_as_they_would_moment_by_moment(seed):
         (written(fabric={"link_rate": "10mbit"}), "flow", "needs real times"),
         (written(duration="30d", name="plain"), "flow", "give it checkpoint and restart"),
         (written(*everything(mtbf="1s")), "flow", "the limit is 3,000,000"),
-        (written(fault("flap", "p0", value="1s/1s"), duration="30d"), "flow", "strikes a port over"),
+        (written(fault("flap", "p0", value="1s/1s"), duration="30d"), "flow", "hits a port over"),
         (written(duration="10y", checkpoint={"every": "1s"}), "flow", "checkpoints, and the limit"),
     ],
 )

@@ -15,7 +15,7 @@ from transport.fabric import with_class
 from typer.testing import CliRunner
 
 from mrclab.cli.app import app
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.packets.decode import decode, decode_frame
 from mrclab.packets.explain import details, summary
 from mrclab.packets.layers import BTH

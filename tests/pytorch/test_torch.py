@@ -11,10 +11,10 @@ from support import mrclab
 
 from mrclab import Lab
 from mrclab.cli.train import train
-from mrclab.model.errors import Unsupported
-from mrclab.model.shipped import data_folder
+from mrclab.errors import Unsupported
+from mrclab.programs.torch_release import RELEASE
+from mrclab.reading.shipped import data_folder
 from mrclab.studies.training import FABRIC, HOSTS
-from mrclab.workloads.torch_release import RELEASE
 from pytorch.forked import run_forked
 
 STEPS = 10
@@ -100,7 +100,7 @@ def test_without_the_extra_torch_is_neither_installed_nor_imported(tmp_path):
     assert [extra for extra, packages in needs.items() if any("torch" in each for each in packages)] == ["torch"]
     assert needs["torch"][0].startswith(f"torch>={RELEASE},")
     program = """if True:
-        import sys, mrclab, mrclab.cli.app, mrclab.studies.training, mrclab.workloads.group
+        import sys, mrclab, mrclab.cli.app, mrclab.studies.training, mrclab.programs.group
         [getattr(mrclab, name) for name in mrclab.__all__]
         assert "torch" not in sys.modules
         sys.modules["torch"] = None

@@ -15,7 +15,7 @@ from commands import run
 from support import MRCLAB, mrclab, wait_for
 
 from mrclab.drills import load_drill
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.reports.reproduction_page import write_reproduction
 from mrclab.results.reproduction import Reproduction
 from mrclab.studies import store

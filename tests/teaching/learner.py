@@ -13,7 +13,7 @@ HANDED_IN = os.environ.get("HANDED_IN", "endx exam").split()  # in the guest it 
 
 
 def take(lessons):
-    from mrclab.model.errors import LabError
+    from mrclab.errors import LabError
     from mrclab.teaching.catalogue import find_lesson
     from mrclab.teaching.rehearsal import rehearse
 

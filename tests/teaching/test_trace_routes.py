@@ -4,7 +4,7 @@ import pytest
 from support import mrclab
 
 from mrclab import Lab
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 from mrclab.teaching.trace import ping, trace
 
 B, TO_B, R2, R4 = "fd00:0:0:2::1", "fd00:0:0:2::/64", "fd01:601:602::602", "fd01:601:604::604"

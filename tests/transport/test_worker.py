@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from nic_agent.linux import sealed, worker
-from nic_agent.verbs.reports import ShellCounters
+from nic_agent.linux import memfd, worker
+from nic_agent.verbs.reports import DeviceCounters
 
 RTT_S = 0.12
 
@@ -31,7 +31,7 @@ def turns_in_one_pass(monkeypatch, request_s):
             self.nic = SimpleNamespace(config=config)
             self.service = SimpleNamespace(deliver_completions=list)
             self.descriptors = descriptors  # or they would be closed
-            self.counters = ShellCounters()
+            self.counters = DeviceCounters()
             self.wake = 0.0
 
         def on_link_change(self, now):
@@ -50,7 +50,7 @@ def turns_in_one_pass(monkeypatch, request_s):
     monkeypatch.setattr(worker, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(worker.Worker, "_sleep", fall_asleep)
     with ExitStack() as stack:
-        gauges = stack.enter_context(os.fdopen(sealed.create("gauges", 0), "wb"))
+        gauges = stack.enter_context(os.fdopen(memfd.create("gauges", 0), "wb"))
         gauges.truncate(1)
         nics = []
         for number in range(4):

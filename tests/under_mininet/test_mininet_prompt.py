@@ -13,9 +13,9 @@ from support import MRCLAB, mrclab, wait_for
 
 from mrclab import Lab
 from mrclab.engines.kernel import processes
+from mrclab.errors import BadInput
 from mrclab.mininet import FabricNet, FabricTopo
-from mrclab.model.errors import BadInput
-from mrclab.model.shipped import shipped_names
+from mrclab.reading.shipped import shipped_names
 
 pytestmark = pytest.mark.root
 NAME = f"mn-{os.getpid()}"

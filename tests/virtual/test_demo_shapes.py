@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from mrclab.cli.app import app
 from mrclab.cli.lifecycle import chosen_topology
-from mrclab.model.errors import BadInput
+from mrclab.demo.story import story_of
+from mrclab.errors import BadInput
 from mrclab.model.layout import Layout
 from mrclab.model.topology_file import load_topology
-from mrclab.workloads.demo_story import story_of
 
 
 def demo(*arguments):

@@ -64,7 +64,7 @@ def test_a_lab_that_is_dropped_with_long_queues_is_freed_without_damage():
         lab.fault("pause-storm", "h0")
         (driver := Driver(lab)).start(Stream(lab, "h1", "h0", transport="roce"))
         driver.run(40 * lab.topology.round_trip_s)
-        assert max(port.queue_bytes for port in lab.counters_by_port_id()) > 500_000
+        assert max(port.queue_bytes for port in lab.instruments.port_counters()) > 500_000
         del lab, driver
         gc.collect()
     """

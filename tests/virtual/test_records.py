@@ -45,7 +45,7 @@ def outcome(source, encoded):
             port.intercept = through_bytes(port)
         result = run_drill(drill, lab)
         nics = [lab.nic(host).counters() for host in lab.hosts]
-        return (result.series, result.events, result.errors, nics, [*lab.counters_by_port_id()]), count[0]
+        return (result.series, result.events, result.errors, nics, [*lab.instruments.port_counters()]), count[0]
 
 
 @pytest.mark.parametrize("part", range(4))

@@ -80,7 +80,7 @@ def test_a_pattern_breaks_heals_and_denies_all_that_it_matches():
     with Lab.up("tiny", engine="virtual") as lab:
         with lab.fault("down", "p*-spine0"):
             assert [fault.target for fault in lab.faults()] == ["p0-spine0", "p1-spine0"]
-            assert sum(lab.carriers().values()) == len(lab.layout.links) - 4
+            assert sum(lab.instruments.carriers().values()) == len(lab.layout.links) - 4
             assert [fault.target for fault in lab.heal("p1-*")] == ["p1-spine0"]
         assert not lab.faults()
         lab.deny("p*-spine1")

@@ -5,7 +5,7 @@ import warm
 from support import mrclab_json
 
 from mrclab.drills import load_drill
-from mrclab.model.shipped import shipped_names
+from mrclab.reading.shipped import shipped_names
 from virtual.control import run_control
 
 NAMES = [name for name in shipped_names("drills") if name != "tcp"]

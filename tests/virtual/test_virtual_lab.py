@@ -68,7 +68,7 @@ def test_a_faults_duration_is_checked_first_and_may_be_text(lab):
             lab.fault("down", "p0", duration_s=wrong)
     assert lab.faults() == []
     fault = lab.fault("flap", "p0-spine0", "1s/2s", duration_s="50rtt")
-    assert not fault.wait(timeout_s=0.5) and not lab.carriers()["p0-leaf0:spine0"]
+    assert not fault.wait(timeout_s=0.5) and not lab.instruments.carriers()["p0-leaf0:spine0"]
     assert fault.wait() and lab.faults() == []
     assert fault.changes_s == pytest.approx([0, 1, 3, 4])
     assert lab.now() == pytest.approx(6)
@@ -139,10 +139,10 @@ def test_what_needs_linux_is_refused(lab):
 def test_an_idle_fabric_has_no_events_of_its_own(lab):
     write(lab, "h0", "h2", 4096)
     lab.sleep("100rtt")
-    counters = lab.counters_by_port_id()
+    counters = lab.instruments.port_counters()
     assert lab.background.events.count == 0
     lab.sleep("10min")
-    assert lab.counters_by_port_id() is counters
+    assert lab.instruments.port_counters() is counters
 
 
 def test_a_loaded_drill_is_plain_data():

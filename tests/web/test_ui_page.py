@@ -162,4 +162,4 @@ def test_heal_all_lifts_faults_and_asks_before_it_removes_a_route(browser, tiny,
         assert has_route() and faults(tiny)
         answer("Remove 3 changes made by hand?", "#edits-act")
         answer("Removed 3 changes made by hand", "#edits-close")
-        assert not faults(tiny) and not tiny.edits() and all(tiny.carriers().values())
+        assert not faults(tiny) and not tiny.edits() and all(tiny.instruments.carriers().values())

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support import mrclab, wait_for
 
 from mrclab import Lab
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.web.access import AccessPolicy, token_from_file
 from web.serving import serving
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from mrclab import BadInput, ChannelClosed, Lab, LabError, QpEndpoint, TimedOut, dial, listen
-from mrclab.workloads.group import Address, Group
+from mrclab.programs.group import Address, Group
 from mrclab.workloads.messages import SLOT_BYTES
 
 

@@ -8,7 +8,7 @@ import pytest
 from support import MRCLAB, mrclab, wait_for
 
 from mrclab import Lab
-from mrclab.model.shipped import data_folder
+from mrclab.reading.shipped import data_folder
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from mrclab.diagnosis.acceptance.load import ring
 from mrclab.diagnosis.acceptance.results import CheckResult
 from mrclab.diagnosis.acceptance.validator import CORRUPT, Validator
 from mrclab.diagnosis.findings import Finding
-from mrclab.model.units import format_rate, format_time
+from mrclab.units import format_rate, format_time
 from mrclab.workloads.bursts import Bursts
 from mrclab.workloads.collective import Collective
 

@@ -8,10 +8,10 @@ from mrclab.diagnosis.acceptance.results import CheckResult, LinkResult
 from mrclab.diagnosis.acceptance.validator import ATTEMPTS, Validator
 from mrclab.diagnosis.counters import Balance, lasting
 from mrclab.diagnosis.findings import UNEXPLAINED, FabricMap, Finding
-from mrclab.diagnosis.survey import Mapper
+from mrclab.diagnosis.mapper import Mapper
+from mrclab.gauges.sampling import take_sample
 from mrclab.model.graph import Link
-from mrclab.model.units import counted, format_rate
-from mrclab.workloads.sampling import take_sample
+from mrclab.units import counted, format_rate
 
 _ANYWHERE = "all"
 
@@ -23,7 +23,7 @@ class LinkChecks:
         self._lab, self._layout = validator.lab, validator.lab.layout
         self._first_balances, self._first_damaged = self._read_counters()
         self._reported: Counter[str] = Counter()
-        self._heard, lit = self._lab.discover_cabling()
+        self._heard, lit = self._lab.instruments.discover_cabling()
         self._miswired = {port.link for port, peer in self._heard.items() if peer is not port.peer}
         self._miswired |= {peer.link for port, peer in self._heard.items() if peer is not port.peer}
         self.map = self._survey()

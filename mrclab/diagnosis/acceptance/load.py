@@ -12,7 +12,7 @@ from mrclab.diagnosis.loops import Loop, loop_through
 from mrclab.diagnosis.prober import Prober
 from mrclab.model.drawing import MAX_HOPS_FROM_HOSTS
 from mrclab.model.topology import HOSTS_DELAY_RTTS
-from mrclab.model.units import format_time
+from mrclab.units import format_time
 from mrclab.workloads.stream import Stream
 from nic_agent.codec.wire import DSCP_NO_TRIM
 

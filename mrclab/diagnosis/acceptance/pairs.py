@@ -8,7 +8,7 @@ from mrclab.diagnosis.acceptance.capacity import Pair
 from mrclab.diagnosis.acceptance.results import CheckResult, PairResult
 from mrclab.diagnosis.acceptance.validator import ATTEMPTS, CORRUPT, Validator
 from mrclab.diagnosis.findings import Finding
-from mrclab.model.units import counted, format_rate
+from mrclab.units import counted, format_rate
 from mrclab.workloads.stream import Stream
 
 ENOUGH = 0.85  # of what a pair's paths can carry

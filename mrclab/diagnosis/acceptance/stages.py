@@ -13,9 +13,9 @@ from mrclab.diagnosis.acceptance.pairs import check_bandwidth
 from mrclab.diagnosis.acceptance.results import STAGES, CheckResult, Stage, Validation
 from mrclab.diagnosis.acceptance.validator import Validator
 from mrclab.diagnosis.findings import Finding
+from mrclab.errors import BadInput, suggest
 from mrclab.lab import Lab
 from mrclab.model.denials import denylist_entries
-from mrclab.model.errors import BadInput, suggest
 from mrclab.model.graph import Link
 from mrclab.model.packet_limits import check_probes_can_tell_links_apart
 
@@ -54,7 +54,7 @@ def validate(
 
 class _Run:
     def __init__(self, lab: Lab, peers: int | None) -> None:
-        self.hosts = [*lab.agent_states()]  # those that are still in
+        self.hosts = [*lab.instruments.agents()]  # those that are still in
         self.validator = Validator(lab)
         self._lab, self._layout, self._peers = lab, lab.layout, peers
         self._links = LinkChecks(self.validator)
@@ -64,7 +64,7 @@ class _Run:
         )
 
     def host(self) -> Iterator[CheckResult]:
-        stopped = {host: agent.state for host, agent in self._lab.agent_states().items() if agent.trouble}
+        stopped = {host: agent.state for host, agent in self._lab.instruments.agents().items() if agent.trouble}
         faults = [Finding(host, "dead", f"its NIC agent is {state}") for host, state in stopped.items()]
         yield CheckResult("NICs", f"{len(self.hosts) - len(stopped)} of {len(self.hosts)} are running", faults)
         yield from self._parts([link for link in self._layout.links if link.to_host], [])

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from mrclab.diagnosis.acceptance.capacity import Capacity, Pair
 from mrclab.diagnosis.acceptance.results import CheckResult
+from mrclab.gauges.overload import OverloadGauge
 from mrclab.lab import Lab
 from mrclab.model.graph import Port
 from mrclab.model.reach import longest_round_trip_s
 from mrclab.model.topology import FRAME_BYTES
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import OverloadGauge
 from mrclab.workloads.workload import Workload
 
 T = TypeVar("T")

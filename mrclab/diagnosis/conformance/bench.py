@@ -21,7 +21,7 @@ from nic_agent.config import Capabilities
 
 REGION_PACKETS = 8
 _STUB_BYTES = 128
-_PATIENCE_S, _PATIENCE_RTTS = 3.0, 10
+_TIMEOUT_S, _TIMEOUT_RTTS = 3.0, 10
 _LOOK_RTTS = 0.1
 
 
@@ -82,7 +82,7 @@ class Bench:
             packet.plen = _STUB_BYTES - 14 - 40 + (8 + 16 * len(rest)) * bool(rest)
         frame = bytearray(bytes(Ether(src=self._tester.mac, dst=path.nodes[1].mac) / packet))
         frame[-9] ^= damaged
-        self._lab.send_frame(path.ports[0], bytes(frame[: packet.plen and 14 + 40 + packet.plen]))
+        self._lab.instruments.send_frame(path.ports[0], bytes(frame[: packet.plen and 14 + 40 + packet.plen]))
 
     def wait(self, opcode: int, wanted: Callable[[Any], bool] = lambda bth: True) -> Any:
         """The first such answer since `forget`, or None if none comes."""
@@ -108,7 +108,7 @@ class Bench:
 
     def _wait_until(self, done: Callable[[], bool]) -> None:
         rtt_s = self._lab.topology.timer_rtt_s
-        until_s = self._lab.now() + _PATIENCE_S + _PATIENCE_RTTS * rtt_s
+        until_s = self._lab.now() + _TIMEOUT_S + _TIMEOUT_RTTS * rtt_s
         while not done() and self._lab.now() < until_s:
             self._lab.sleep(_LOOK_RTTS * rtt_s)
             self._look()

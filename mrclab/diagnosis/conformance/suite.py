@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from mrclab.diagnosis.conformance.bench import Bench
 from mrclab.diagnosis.conformance.cases import CASES, Observation
+from mrclab.errors import BadInput, suggest
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, suggest
 
 
 class CaseResult(NamedTuple):

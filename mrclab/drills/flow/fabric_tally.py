@@ -31,8 +31,8 @@ class FabricTally:
 
     def add(self, now: float, moved: Values) -> None:
         """Put all that has moved since the last time on the present routes."""
-        if (news := moved - self._counted).any():
-            self._bits += (bits := self._network.port_bits(news))
+        if (growth := moved - self._counted).any():
+            self._bits += (bits := self._network.port_bits(growth))
             self._busy_s += bits / self._network.ports.rate_bps
             self._counted = moved.copy()
         for name, series in self.series.items():

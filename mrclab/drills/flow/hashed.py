@@ -137,16 +137,16 @@ class Hasher:
         def swapped(short: Any) -> Words:
             return np.asarray(short, np.uint16).byteswap().astype(np.uint32)
 
-        leaf, seat, ports = (
+        leaf, leaf_port, ports = (
             self._fabric.leaf,
-            self._fabric.seat + 1,
+            self._fabric.leaf_port + 1,
             swapped(self._qps.udp_port) | swapped(wire.UDP_PORT) << 16,
         )
         ends = (
             swapped(leaf[sources]) << 16,
-            swapped(seat[sources]) << 16,
+            swapped(leaf_port[sources]) << 16,
             swapped(leaf[destinations]),
-            swapped(seat[destinations]),
+            swapped(leaf_port[destinations]),
         )
         return [np.full(len(sources), wire.NEXT_UDP, np.uint32), ports, *ends]
 

@@ -7,9 +7,9 @@ import numpy as np
 from mrclab.drills.flow import limits
 from mrclab.drills.flow.arrays import Numbers
 from mrclab.drills.flow.players import Player
+from mrclab.errors import LabError
 from mrclab.jobs.training import Training
 from mrclab.jobs.walk import Walk
-from mrclab.model.errors import LabError
 from mrclab.results.job_series import JobSeries
 
 _NOTABLE = 0.02  # of its time, that the round trips of short messages have to take

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from mrclab.drills.drill import Drill
 from mrclab.drills.plan import Flows, PlannedMaps, PlannedTraffic, Steps, TcpFlow, Writes
+from mrclab.errors import BadInput
 from mrclab.jobs.job import Job
 from mrclab.jobs.training import Training
-from mrclab.model.errors import BadInput
 from mrclab.model.topology import Topology
 from mrclab.workloads.stream import MESSAGE_BYTES
 

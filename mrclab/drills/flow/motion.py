@@ -160,9 +160,9 @@ class Motion:
     def _find_dead_paths(self, moving: Numbers, rates: Values, begin_s: Values) -> None:
         """A QP loses what it sends down a dead path until it knows, and cannot end before that has been resent."""
         dark = self._network.in_the_dark[moving]
-        if (news := np.maximum(0, dark - self._found_out[moving])).any():
-            self._owed[moving] += news * rates * costs.DEAD_PATH_RTTS * self._rtt_s
-            packets = news * np.minimum(self._left[moving], rates * self._rtt_s) / self._network.fabric.topology.mtu
+        if (growth := np.maximum(0, dark - self._found_out[moving])).any():
+            self._owed[moving] += growth * rates * costs.DEAD_PATH_RTTS * self._rtt_s
+            packets = growth * np.minimum(self._left[moving], rates * self._rtt_s) / self._network.fabric.topology.mtu
             packets *= self._network.pairs[moving]
             died = moving[dark > self._dark[moving]]
             self._dark_since[died] = self.moved[died]

@@ -10,8 +10,8 @@ from mrclab.drills.drill import Drill
 from mrclab.drills.flow import costs
 from mrclab.drills.flow.limits import MAX_PHASES
 from mrclab.drills.plan import PlannedDenial, PlannedEvent, PlannedFault, beats
+from mrclab.errors import BadInput
 from mrclab.model.effects import other_ends, ports_hit
-from mrclab.model.errors import BadInput
 from mrclab.model.faults import CARRIER_KINDS, Fault
 from mrclab.model.layout import Layout, Target
 from mrclab.model.timers import BGP_TIMERS, BGP_UPDATE_S, bgp_scale, link_detection_s
@@ -97,7 +97,7 @@ def effect_of(fault: Fault) -> Effect:
     return "outage" if fault.kind in CARRIER_KINDS else _EFFECTS.get(fault.kind, "silence")
 
 
-def ports_struck(layout: Layout, fault: Fault, target: Target) -> list[range]:
+def ports_affected(layout: Layout, fault: Fault, target: Target) -> list[range]:
     """The ids of the ports that send into it."""
     hit, effect = ports_hit(fault, target), effect_of(fault)
     if fault.kind == "miswire":  # each end gets frames that are meant for another, and drops them
@@ -129,7 +129,7 @@ class Routing(NamedTuple):
 
 def _of_fault(drill: Drill, event: PlannedFault) -> Iterator[Phase]:
     fault, span, effect = event.fault, (event.start_s, _end_s(event)), effect_of(event.fault)
-    runs = ports_struck(drill.layout, fault, target := drill.layout.target(fault.target))
+    runs = ports_affected(drill.layout, fault, target := drill.layout.target(fault.target))
     if effect == "slow" and target.node is not None:
         yield Phase(*span, "slow", [range(target.node.index, target.node.index + 1)], fault.amounts[0])
     elif effect in ("rate", "loss"):

@@ -12,7 +12,7 @@ from mrclab.drills.flow.motion import Motion
 from mrclab.drills.flow.network import Network
 from mrclab.drills.flow.transfers import numbers, pattern_of
 from mrclab.drills.plan import Flows, PlannedTraffic, Steps
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from mrclab.results.job_series import JobSeries
 from mrclab.results.recording import StepRecord
 from mrclab.workloads.matrix import WaitingFlows

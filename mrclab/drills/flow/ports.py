@@ -25,10 +25,10 @@ class Fabric:
         self.healthy_bps = np.empty(2 * topology.link_count)
         for stage in wiring.all_stages:
             self.view(self.healthy_bps, stage)[:] = stage.rate_bps
-        self.leaf, self.seat = np.empty((2, topology.host_count), np.int64)  # by host
+        self.leaf, self.leaf_port = np.empty((2, topology.host_count), np.int64)  # by host
         for leaf in range(topology.leaves):
             hosts = as_slice(under := wiring.hosts_under(leaf))
-            self.leaf[hosts], self.seat[hosts] = leaf, np.arange(len(under))
+            self.leaf[hosts], self.leaf_port[hosts] = leaf, np.arange(len(under))
 
     def view(self, by_port: A, stage: Stage) -> A:
         """By plane, link and way."""

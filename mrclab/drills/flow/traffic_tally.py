@@ -86,7 +86,7 @@ class TrafficTally:
         is_stuck = (motion.failed_s[own] == math.inf) & (motion.end_s[own] == math.inf) & (series.end_s == stop_s)
         is_stuck &= (motion.stopped_s[own] < math.inf) | (motion.paused_until_s[own] > stop_s)
         hung = own[
-            is_stuck & (motion.still_since_s[own] <= stop_s - series.longest_pause_s(self._drill.topology.round_trip_s))
+            is_stuck & (motion.still_since_s[own] <= stop_s - series.longest_gap_s(self._drill.topology.round_trip_s))
         ]
         ends_s = np.full(len(own), player.finished_s) if player.planned.has_steps else motion.end_s[own]
         ends_s = np.where(ends_s <= stop_s, ends_s, math.inf)

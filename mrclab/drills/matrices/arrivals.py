@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from mrclab.drills.matrices.sizes import flow_size
-from mrclab.model.errors import BadInput
-from mrclab.model.units import parse_share
+from mrclab.errors import BadInput
+from mrclab.units import parse_share
 from mrclab.workloads.matrix import PlannedFlow
 
 SHARE_SLACK = 0.002  # so that three times 33.3% will do

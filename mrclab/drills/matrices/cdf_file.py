@@ -9,8 +9,8 @@ from mrclab.drills.matrices.arrivals import SHARE_SLACK, SizeDistribution
 from mrclab.drills.matrices.context import blaming_line, error_at
 from mrclab.drills.matrices.sizes import ASK_FOR_UNIT, check_remarks, size_in_cell, unit_of_heading
 from mrclab.drills.matrices.tables import DELIMITERS, decimal_mark, plain_number, read_lines, rows_of
-from mrclab.model.errors import BadInput
-from mrclab.model.units import split_quantity
+from mrclab.errors import BadInput
+from mrclab.units import split_quantity
 
 _HEADINGS = (re.compile("size|bytes", re.IGNORECASE), re.compile("cdf|cumul|share|prob|percent|frac", re.IGNORECASE))
 _HEADING_OF_WORDS = re.compile(r"\S+(?:\s+(?:[(\[].*?[)\]]|in\s+\S+))?")  # where spaces also part the columns

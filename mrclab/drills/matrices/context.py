@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from mrclab.drills.scope import Scope, printable
-from mrclab.model.errors import BadInput
-from mrclab.model.units import format_time, split_quantity
+from mrclab.errors import BadInput
+from mrclab.units import format_time, split_quantity
 
 START_UNITS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _LONGEST_MESSAGE = 300

@@ -9,7 +9,7 @@ from pathlib import Path
 from mrclab.drills.matrices.context import START_UNITS, MatrixContext, blaming_line, error_at
 from mrclab.drills.matrices.sizes import ASK_FOR_UNIT, check_remarks, size_in_cell, unit_of_heading
 from mrclab.drills.matrices.tables import DELIMITERS, decimal_mark, plain_number, rows_of
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.workloads.matrix import Matrix, PlannedFlow
 
 COLUMNS = ("source", "destination", "size", "start")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from mrclab.drills.matrices.context import MatrixContext, blaming_line, error_at
 from mrclab.drills.matrices.sizes import size_in_cell
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.units import counted
+from mrclab.errors import BadInput, suggest
+from mrclab.units import counted
 from mrclab.workloads.matrix import ENDLESS, TRIGGER_KINDS, Matrix, PlannedFlow, Trigger, never_started
 
 _COUNTS = ("nodes", "connections", "triggers", "failures")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mrclab.drills.matrices.context import error_at
 from mrclab.drills.matrices.tables import plain_number
-from mrclab.model.errors import BadInput
-from mrclab.model.units import parse_size
+from mrclab.errors import BadInput
+from mrclab.units import parse_size
 
 MAX_FLOW_BYTES = 1 << 40
 ASK_FOR_UNIT = "set size_unit in the drill: 1B if they are bytes, or else what one holds, like 1460B for a packet"

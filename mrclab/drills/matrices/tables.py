@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mrclab.model.documents import as_typed, read_text
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
+from mrclab.reading.documents import as_typed, read_text
 
 MAX_BYTES = 64 << 20
 MAX_LINES = 500_000

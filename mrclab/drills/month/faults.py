@@ -1,4 +1,4 @@
-"""All of a drill's faults as arrays, with the ports that each strikes."""
+"""All of a drill's faults as arrays, with the ports that each hits."""
 
 import math
 from array import array
@@ -11,17 +11,17 @@ import numpy as np
 from mrclab.drills.drill import Drill
 from mrclab.drills.fault_rates import FaultRate
 from mrclab.drills.flow.arrays import Flags, Numbers, Values
-from mrclab.drills.flow.phases import both_ways, effect_of, ports_struck, timeline_of
+from mrclab.drills.flow.phases import both_ways, effect_of, ports_affected, timeline_of
 from mrclab.drills.month.intervals import Intervals, counting
 from mrclab.drills.plan import PlannedDenial, PlannedFault, beats
+from mrclab.errors import BadInput
 from mrclab.model.effects import other_ends
-from mrclab.model.errors import BadInput
 from mrclab.model.faults import Fault
 from mrclab.model.groups import Links, Members, members_of
 from mrclab.results.month_series import FaultForm, FaultLog
 from mrclab.results.rate_series import Packed
 
-MAX_STRIKES = 20_000_000  # each of one port, once
+MAX_HITS = 20_000_000  # each of one port, once
 DENIAL = "deny"
 
 
@@ -35,7 +35,7 @@ class _Aim(NamedTuple):
 
 
 class Faults:
-    """`strikes` are keyed by port, and `is_reached` says for each whether traffic may run into it.
+    """`hits` are keyed by port, and `is_reached` says for each whether traffic may run into it.
 
     All other arrays are by fault.
     """
@@ -60,7 +60,7 @@ class Faults:
         faults, firsts, steps, counts, are_reached = runs[2:].astype(np.int64)
         run, numbers = counting(counts)
         start_s, end_s = np.minimum(runs[:2, run], drill.duration_s)
-        self.strikes = Intervals(firsts[run] + numbers * steps[run], start_s, end_s, np.ones(len(run)), faults[run])
+        self.hits = Intervals(firsts[run] + numbers * steps[run], start_s, end_s, np.ones(len(run)), faults[run])
         self.is_reached: Flags = are_reached[run] > 0
 
     def __len__(self) -> int:
@@ -101,7 +101,7 @@ class Faults:
         form, port, ends = self._form(fault, target.kind), target.ends[0][0], target.ends
         if fault.kind in ("crash", "slow"):  # a host that is slow also sends slowly
             return _Aim(form, port, ends * (fault.kind == "slow"))
-        runs = both_ways(ends) if fault.kind == DENIAL else ports_struck(self._drill.layout, fault, target)
+        runs = both_ways(ends) if fault.kind == DENIAL else ports_affected(self._drill.layout, fault, target)
         if target.kind == "switch" and len(runs) > len(ends) and effect_of(fault) != "rate":
             return _Aim(form, port, [*map(other_ends, ends)], ends)
         return _Aim(form, port, runs)
@@ -121,5 +121,5 @@ class Faults:
                 for run in runs:
                     self._runs.extend((*beat, number, run.start, run.step, len(run), runs is aim.runs))
                     self._count += len(run)
-            if self._count > MAX_STRIKES:
-                raise BadInput(f"this timeline strikes a port over {MAX_STRIKES:,} times; fail less often, or fewer")
+            if self._count > MAX_HITS:
+                raise BadInput(f"this timeline hits a port over {MAX_HITS:,} times; fail less often, or fewer")

@@ -10,9 +10,9 @@ from mrclab.drills.drill import Drill
 from mrclab.drills.flow.arrays import Numbers, Values
 from mrclab.drills.flow.job_player import JobPlayer
 from mrclab.drills.flow.run import Run
+from mrclab.errors import BadInput
 from mrclab.jobs.graph import COMPUTE, NONE
 from mrclab.jobs.step import Step
-from mrclab.model.errors import BadInput
 from mrclab.results.recording import TrafficSeries
 
 _MOST_STEPS = 20  # that a quick job makes beside one step of a slow one

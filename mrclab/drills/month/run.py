@@ -74,13 +74,13 @@ class _Month:
 
     def _network_failures(self, stalls: list[Stalls]) -> Iterator[Failure]:
         """Spares can help if the fault has cut hosts off at their own links."""
-        strikes, links = self._faults.strikes, self._drill.topology.link_count // self._drill.topology.planes
-        strikes = strikes.where(self._exposure.is_at_host[strikes.key])  # they are in the order of their faults
+        hits, links = self._faults.hits, self._drill.topology.link_count // self._drill.topology.planes
+        hits = hits.where(self._exposure.is_at_host[hits.key])  # they are in the order of their faults
         for job, (_, failures) in enumerate(stalls):
-            firsts, lasts = (np.searchsorted(strikes.fault, failures.fault, side) for side in ("left", "right"))
+            firsts, lasts = (np.searchsorted(hits.fault, failures.fault, side) for side in ("left", "right"))
             rows = zip(*(column.tolist() for column in (*failures[1:], firsts, lasts)), strict=True)
             for time_s, until_s, noticed_s, fault, first, last in rows:
-                places = np.unique(self._servers[strikes.key[first:last] // 2 % links]).tolist()
+                places = np.unique(self._servers[hits.key[first:last] // 2 % links]).tolist()
                 yield Failure(time_s, fault, until_s, NOBODY, job, noticed_s, places)
 
     def _series(

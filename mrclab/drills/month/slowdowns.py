@@ -26,18 +26,16 @@ class Shortfall(NamedTuple):
 
 def shortfall(drill: Drill, faults: Faults, exposure: Exposure) -> Shortfall:
     """Faults of one bundle add up. Of those in different bundles, the worst for an exchange counts."""
-    is_mrc, strikes = drill.traffic[0].transport == "mrc", faults.strikes
-    strikes = strikes.where(exposure.bundle[strikes.key] != NOBODY)
-    amount, cost = faults.amount[strikes.fault], costs.MRC_LOSS_FACTOR if is_mrc else costs.ROCE_LOSS_FACTOR
-    is_slowed, is_lossy = faults.having("rate", "slow")[strikes.fault], faults.having("loss")[strikes.fault]
-    kept = np.where(
-        faults.having("slow")[strikes.fault], 1 / np.maximum(amount, 1), amount / exposure.rate_bps[strikes.key]
-    )
-    is_avoided = is_lossy & is_mrc & (amount * cost > 1) & ~exposure.is_at_host[strikes.key]
-    is_out = faults.having("outage", "silence", DENIAL)[strikes.fault] | is_avoided
-    slowed = strikes._replace(value=1 - np.minimum(1, kept)).where(is_slowed)
-    lossy = strikes._replace(value=amount * cost).where(is_lossy & ~is_avoided)
-    out = strikes.where(is_out)
+    is_mrc, hits = drill.traffic[0].transport == "mrc", faults.hits
+    hits = hits.where(exposure.bundle[hits.key] != NOBODY)
+    amount, cost = faults.amount[hits.fault], costs.MRC_LOSS_FACTOR if is_mrc else costs.ROCE_LOSS_FACTOR
+    is_slowed, is_lossy = faults.having("rate", "slow")[hits.fault], faults.having("loss")[hits.fault]
+    kept = np.where(faults.having("slow")[hits.fault], 1 / np.maximum(amount, 1), amount / exposure.rate_bps[hits.key])
+    is_avoided = is_lossy & is_mrc & (amount * cost > 1) & ~exposure.is_at_host[hits.key]
+    is_out = faults.having("outage", "silence", DENIAL)[hits.fault] | is_avoided
+    slowed = hits._replace(value=1 - np.minimum(1, kept)).where(is_slowed)
+    lossy = hits._replace(value=amount * cost).where(is_lossy & ~is_avoided)
+    out = hits.where(is_out)
     lost = out if exposure.is_hashed else Intervals.join(out, slowed)
     weakened, gone = _by_bundle(greatest(lost), exposure, is_weighted(drill.topology, drill.traffic[0]))
     if not is_mrc:  # BGP takes its time over a link that has come back

@@ -26,21 +26,21 @@ class Stalls(NamedTuple):
 
 def obstacles(drill: Drill, faults: Faults, exposure: Exposure, cuts: Intervals) -> Intervals:
     """By exchange, the times in which it would run into a fault if it sent. The value says what it would meet."""
-    topology, strikes = drill.topology, faults.strikes
-    strikes = strikes.where(faults.is_reached & faults.having("outage", "silence")[strikes.fault])
-    is_outage, is_at_host = faults.having("outage")[strikes.fault], exposure.is_at_host[strikes.key]
+    topology, hits = drill.topology, faults.hits
+    hits = hits.where(faults.is_reached & faults.having("outage", "silence")[hits.fault])
+    is_outage, is_at_host = faults.having("outage")[hits.fault], exposure.is_at_host[hits.key]
     if drill.traffic[0].transport == "mrc":
         remaps = is_outage & is_at_host  # a NIC sees that by itself
-        wait_s = port_remap_s(topology) * (topology.planes > 1) * (strikes.start_s > drill.traffic[0].start_s)
-        end_s = np.where(remaps, strikes.start_s + wait_s, strikes.end_s)
-        met = strikes._replace(end_s=end_s, value=np.where(remaps, REMAPPED, MISSED).astype(np.float64))
+        wait_s = port_remap_s(topology) * (topology.planes > 1) * (hits.start_s > drill.traffic[0].start_s)
+        end_s = np.where(remaps, hits.start_s + wait_s, hits.end_s)
+        met = hits._replace(end_s=end_s, value=np.where(remaps, REMAPPED, MISSED).astype(np.float64))
     else:
-        routing, has_twin = Routing.of(topology), exposure.has_twin[strikes.key] & exposure.is_hashed
-        is_local = exposure.goes_up[strikes.key] | has_twin
-        silence_s = np.where(faults.on("link", "transceiver")[strikes.fault], routing.silence_s, math.inf)
+        routing, has_twin = Routing.of(topology), exposure.has_twin[hits.key] & exposure.is_hashed
+        is_local = exposure.goes_up[hits.key] | has_twin
+        silence_s = np.where(faults.on("link", "transceiver")[hits.fault], routing.silence_s, math.inf)
         told_s = np.where(is_local, np.where(is_outage, 0, routing.neighbour_s), routing.everyone_s)
         wait_s = np.where(is_at_host, math.inf, np.where(is_outage, routing.carrier_s, silence_s) + told_s)
-        met = strikes._replace(end_s=np.minimum(strikes.end_s, strikes.start_s + wait_s), value=0 * strikes.value)
+        met = hits._replace(end_s=np.minimum(hits.end_s, hits.start_s + wait_s), value=0 * hits.value)
     if exposure.is_hashed:
         found = spread(met, exposure.takers)[0]
     else:

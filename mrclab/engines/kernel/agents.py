@@ -14,20 +14,20 @@ from mrclab.engines.kernel import processes
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.spawning import Inheritance
 from mrclab.engines.kernel.state import LabState, Store, WorkerProcess
+from mrclab.errors import BadInput, LabError
 from mrclab.model.configs import nic_config
-from mrclab.model.errors import BadInput, LabError
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.paths import FabricPath
-from mrclab.model.tours import tours_of_all_links
+from mrclab.model.round_trips import round_trips_over_all_links
 from nic_agent.linux import sockets
-from nic_agent.linux.client import SocketCarrier
+from nic_agent.linux.client import SocketPipe
 from nic_agent.verbs.client import Nic
 from switch_agent.datapath import Datapath
 
 NICS_PER_WORKER = 64  # at most, so that a worker stays far below the stock limit of 1,024 open files
 READY_TIMEOUT_S = 60.0
-STOPPED_PATIENCE_S = 5.0  # a shorter pause is ridden out
+STOPPED_TIMEOUT_S = 5.0  # a shorter pause is ridden out
 _DYING_S = 1.0
 _HOSTS_NAMED = 8
 _RESEND_S = 0.1
@@ -50,7 +50,7 @@ class WorkerWatch:
         return Agent(pid)
 
     def open_nic(self, host: str) -> Nic:
-        return Nic(host, SocketCarrier(host, self._store.socket_path(host), self))
+        return Nic(host, SocketPipe(host, self._store.socket_path(host), self))
 
     def error(self, message: str) -> Exception:
         return LabError(message)
@@ -68,8 +68,8 @@ class WorkerWatch:
             self._stopped_s = (-math.inf, -math.inf)
             return
         now, (first_s, last_s) = time.monotonic(), self._stopped_s
-        self._stopped_s = (first_s if now - last_s < STOPPED_PATIENCE_S else now, now)
-        if now - self._stopped_s[0] >= STOPPED_PATIENCE_S and (trouble := self.agent().trouble):
+        self._stopped_s = (first_s if now - last_s < STOPPED_TIMEOUT_S else now, now)
+        if now - self._stopped_s[0] >= STOPPED_TIMEOUT_S and (trouble := self.agent().trouble):
             raise LabError(trouble)
 
     @property
@@ -139,11 +139,12 @@ def _open_sockets(layout: Layout, host: Node, store: Store, namespaces: Namespac
 def wait_until_ready(layout: Layout, store: Store, state: LabState) -> None:
     """Returns once a probe has crossed every link in both directions, and every NIC sees its ports up."""
     deadline, watches = time.monotonic() + READY_TIMEOUT_S, watches_of(store, state)
-    tours: dict[Node, list[FabricPath]] = {host: [] for host in layout.hosts}
-    for tour in tours_of_all_links(layout) if layout.topology.blank == "none" else ():  # blank switches pass no probe
-        tours[tour.ports[0].node].append(tour)
+    trips: dict[Node, list[FabricPath]] = {host: [] for host in layout.hosts}
+    is_routed = layout.topology.blank == "none"  # blank switches pass no probe
+    for trip in round_trips_over_all_links(layout) if is_routed else ():
+        trips[trip.ports[0].node].append(trip)
     for host in hosts_with_agents(layout):
-        waiting = tours[host]
+        waiting = trips[host]
         with watches[host.name].open_nic(host.name) as nic:
             while not all(nic.report().ports_up) and time.monotonic() < deadline:
                 time.sleep(0.005)
@@ -153,9 +154,9 @@ def wait_until_ready(layout: Layout, store: Store, state: LabState) -> None:
                     raise LabError(f"the fabric does not carry a probe from {route}; 'mrclab doctor' may say why")
 
 
-def _unanswered(layout: Layout, nic: Nic, tours: list[FabricPath]) -> list[FabricPath]:
-    probes = nic.probe([(tour.plane, tour.address) for tour in tours])
+def _unanswered(layout: Layout, nic: Nic, trips: list[FabricPath]) -> list[FabricPath]:
+    probes = nic.probe([(trip.plane, trip.address) for trip in trips])
     give_up = time.monotonic() + _RESEND_S + layout.topology.round_trip_s / 4
     while None in (results := nic.probe_results(probes)) and time.monotonic() < give_up:
         time.sleep(0.001)
-    return [tour for tour, result in zip(tours, results, strict=True) if result is None]
+    return [trip for trip, result in zip(trips, results, strict=True) if result is None]

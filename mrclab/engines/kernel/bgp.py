@@ -12,9 +12,9 @@ from pathlib import Path
 
 from mrclab.engines.kernel import frr, vty
 from mrclab.engines.kernel.namespaces import Namespaces
+from mrclab.errors import BadInput, LabError
 from mrclab.model import addresses
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import BadInput, LabError
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.timers import BGP_TIMERS
@@ -22,7 +22,7 @@ from mrclab.model.topology import Topology
 
 MAX_SWITCHES = 128
 CONVERGENCE_TIMEOUT_S = 60.0
-_PATIENCE_S = 15.0  # after a heal, before daemons that have not found their routes again are restarted
+_TIMEOUT_S = 15.0  # after a heal, before daemons that have not found their routes again are restarted
 _SPINE_AS, _LEAF_AS = 65000, 4_200_000_000
 
 
@@ -69,7 +69,7 @@ class Routers:
         `expect_routes` says that nothing else is wrong in the fabric. It then sees to it that all routes are back.
         """
         self._restart([self._layout.nodes[name] for name in dict.fromkeys(edit.node for edit in found)])
-        if expect_routes and self._wait(_PATIENCE_S):
+        if expect_routes and self._wait(_TIMEOUT_S):
             self.start()  # somebody has deleted routes behind FRR's back
 
     def lacking(self) -> Iterator[str]:

@@ -9,7 +9,7 @@ from mrclab.engines.kernel.folder import lab_names, require_root
 from mrclab.engines.kernel.namespaces import Namespaces, scratch_namespace
 from mrclab.engines.kernel.state import LabState, Store
 from mrclab.engines.kernel.wiring import KernelRefused, Wiring
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 from mrclab.model.faults import Fault
 from mrclab.model.layout import Layout, layout_of
 from mrclab.model.topology import Topology

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from mrclab.engines.kernel.namespaces import Namespaces
-from mrclab.engines.lldp import ATTEMPTS, ETH_P_LLDP, lldp_frame, patience_s
-from mrclab.model.errors import LabError
+from mrclab.engines.lldp import ATTEMPTS, ETH_P_LLDP, lldp_frame, timeout_s
+from mrclab.errors import LabError
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from nic_agent.linux.sockets import carrier_mask
@@ -23,7 +23,7 @@ def discover(layout: Layout, namespaces: Namespaces) -> tuple[dict[Port, Port], 
                 sockets[node] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_LLDP))
             sockets[node].setblocking(False)
         lit = {port for port in layout.ports if carrier_mask(sockets[port.node], [port.interface])}
-        return _exchange(sockets, lit, patience_s(layout.topology)), lit
+        return _exchange(sockets, lit, timeout_s(layout.topology)), lit
     except OSError as error:
         raise LabError(f"cannot listen on every port: {error.strerror}") from None
     finally:

@@ -13,8 +13,8 @@ from concurrent.futures import Future
 from typing import TypeVar, cast
 
 from mrclab.engines.scheduler import Scheduler, Timer
-from mrclab.model.errors import LabError
-from nic_agent.linux.client import CHECK_S, SocketCarrier
+from mrclab.errors import LabError
+from nic_agent.linux.client import CHECK_S, SocketPipe
 from nic_agent.verbs.client import Nic
 
 T = TypeVar("T")
@@ -84,7 +84,7 @@ class WallClock(Scheduler):
             if fd == self._alarm:
                 os.eventfd_read(fd)
             else:
-                self._guarded(by_fd[fd], SocketCarrier.read)
+                self._guarded(by_fd[fd], SocketPipe.read)
         for nic, callback in list(self._watched.items()):
             if nic.has_completions and not nic.closed:
                 callback()
@@ -92,17 +92,17 @@ class WallClock(Scheduler):
         if now >= self._check_due_s:
             self._check_due_s = now + CHECK_S
             for nic in list(self._watched):
-                self._guarded(nic, lambda carrier: carrier.check())
+                self._guarded(nic, lambda pipe: pipe.check())
         while timer := self._take_due(now):
             timer.fire()
 
-    def _guarded(self, nic: Nic, action: Callable[[SocketCarrier], None]) -> None:
+    def _guarded(self, nic: Nic, action: Callable[[SocketPipe], None]) -> None:
         """An agent that is gone or stopped concerns only whoever watches its NIC, who finds it in `failure`."""
         if nic.closed or nic not in self._watched:  # an earlier callback of this turn has ended its workload
             return
-        carrier = cast(SocketCarrier, nic.carrier)
+        pipe = cast(SocketPipe, nic.pipe)
         try:
-            action(carrier)
+            action(pipe)
         except LabError as error:
             nic.failure = error
             self._watched.pop(nic)()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mrclab.engines.kernel import privileges, trials
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 from nic_agent import compiled
 
 _MODULES = "boot a stock distribution kernel, or install its extra modules (Ubuntu: linux-modules-extra)"

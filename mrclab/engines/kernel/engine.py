@@ -18,10 +18,10 @@ from mrclab.engines.kernel.agents import WorkerWatch, hosts_with_agents, watches
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.state import LabState, Store
 from mrclab.engines.scheduler import Scheduler
+from mrclab.errors import LabError
 from mrclab.model.conditions import Conditions, FaultList, Injected, Owner
 from mrclab.model.denials import denylist_entries
 from mrclab.model.edits import ManualEdit
-from mrclab.model.errors import LabError
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from nic_agent.config import AGENT_NICENESS
@@ -90,10 +90,10 @@ class KernelEngine:
     def open_nic(self, host: Node) -> Nic:
         if host.name in self._watches:
             return self._watches[host.name].open_nic(host.name)
-        from mrclab.engines.kernel.external import ExternalCarrier
+        from mrclab.engines.kernel.external import ExternalPipe
 
         with self.namespaces.inside(host.name):
-            return Nic(host.name, ExternalCarrier(self.layout, host))
+            return Nic(host.name, ExternalPipe(self.layout, host))
 
     def agents(self) -> dict[str, Agent]:
         self.conditions()
@@ -281,7 +281,7 @@ class KernelEngine:
         for host, agent in self.agents().items():
             if agent.pid is not None:
                 nic = answers.enter_context(self._watches[host].open_nic(host))
-                answer = nic.ask(Session.set_conditions, version, denied, slowness.get(host, 1.0))
+                answer = nic.pipe.ask(Session.set_conditions, version, denied, slowness.get(host, 1.0))
                 if agent.trouble is None:
                     answers.callback(answer)
 

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from mrclab.errors import LabError
 from mrclab.model.configs import nic_config
-from mrclab.model.errors import LabError
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.paths import paths_between
 from nic_agent.codec import wire
 from nic_agent.config import Capabilities, PeerConfig, QpConfig
-from nic_agent.linux import sealed
-from nic_agent.linux.client import SocketCarrier
+from nic_agent.linux import memfd
+from nic_agent.linux.client import SocketPipe
 from nic_agent.transport.qp import WorkQueues
 from nic_agent.transport.work import Completion, Status
-from nic_agent.verbs.carrier import P, R, Request
+from nic_agent.verbs.pipe import P, R, Request
 from nic_agent.verbs.reports import QpHistory, QpReport, QpTotals
 
 SOCKET = "\0mrclab-nic"  # an abstract name, so each host's namespace has its own
@@ -49,7 +49,7 @@ class _ProgramWatch:
         """Its process is not known."""
 
 
-class ExternalCarrier(SocketCarrier):
+class ExternalPipe(SocketPipe):
     """It must be made inside the host. Its counters are of whole messages, as the program reports them.
 
     Each request of a `Session` that it can serve is the method of that name with `_on_` before it.
@@ -71,7 +71,7 @@ class ExternalCarrier(SocketCarrier):
         self.ask(request, *arguments, **keywords)
 
     def register(self, size: int, remote_write: bool) -> tuple[memoryview, int, int]:
-        fd = sealed.create(f"mrclab-{self._host}", max(size, 1))
+        fd = memfd.create(f"mrclab-{self._host}", max(size, 1))
         try:
             answer = self._request("memory", fd, size=size, writable=remote_write)
             return memoryview(mmap.mmap(fd, max(size, 1)))[:size], answer["address"], answer["key"]

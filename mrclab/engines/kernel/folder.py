@@ -11,7 +11,7 @@ from typing import Any
 
 from mrclab.engines.kernel import privileges, processes
 from mrclab.engines.names import DEFAULT_NAME, LAB_NAME
-from mrclab.model.errors import BadInput, LabError, Unsupported
+from mrclab.errors import BadInput, LabError, Unsupported
 
 RUN = Path("/run/mrclab")
 _LOCK_RETRY_S = 0.002

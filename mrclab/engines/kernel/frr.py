@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mrclab.engines.kernel import processes, syscalls
 from mrclab.engines.kernel.namespaces import Namespaces
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 DAEMON_FOLDERS = ("/usr/lib/frr", "/usr/libexec/frr")
 _USER = "frr"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.tcp_info import LISTENING, NETLINK_SOCK_DIAG, TcpSocket, tcp_sockets
-from mrclab.model.errors import BadInput, Unsupported
+from mrclab.errors import BadInput, Unsupported
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.paths import path_via

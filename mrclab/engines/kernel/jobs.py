@@ -13,7 +13,7 @@ from functools import partial
 
 from mrclab.engines.engine import OutputLine, RankExit
 from mrclab.engines.kernel import processes, syscalls
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 from mrclab.model.graph import Node
 
 _TERMINATION_S = 2.0  # between SIGTERM and SIGKILL

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mrclab.engines.kernel import syscalls
-from mrclab.model.errors import BadInput, LabError, Unsupported
+from mrclab.errors import BadInput, LabError, Unsupported
 
 IP_NETNS = Path("/run/netns")
 _CURRENT = "/proc/thread-self/ns/net"

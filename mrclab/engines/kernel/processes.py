@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mrclab.engines.kernel import syscalls
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 
 _EXIT_TIMEOUT_MS = 30_000
 _BATCH = 256  # descriptors at a time

@@ -11,7 +11,7 @@ from mrclab.engines.engine import OutputLine, Ping, PingOutcome, RankJob, TcpTes
 from mrclab.engines.kernel.jobs import KernelRankJob
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.state import Store
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from mrclab.engines.engine import next_hops_in_words
 from mrclab.engines.kernel.bgp import next_hops
 from mrclab.engines.kernel.namespaces import Namespaces
+from mrclab.errors import LabError
 from mrclab.model import addresses
-from mrclab.model.errors import LabError
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 
@@ -32,9 +32,9 @@ def watching_routes(layout: Layout, namespaces: Namespaces, on_change: Callable[
                 if selector.select(0.1):
                     stop.wait(_SETTLE_S)
                 for key, _ in selector.select(0):
-                    leaf, news = key.data
+                    leaf, listener = key.data
                     with suppress(OSError):
-                        while news.recv(1):
+                        while listener.recv(1):
                             pass
                     before, known[leaf] = known[leaf], read(leaf)
                     if changes := {index: count for index, count in known[leaf].items() if count != before[index]}:
@@ -44,10 +44,10 @@ def watching_routes(layout: Layout, namespaces: Namespaces, on_change: Callable[
         selector, known = stack.enter_context(selectors.PollSelector()), {}
         for leaf in (leaf for plane in layout.leaves for leaf in plane):
             with namespaces.inside(leaf.name):
-                news = stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE))
-            news.bind((0, _IPV6_ROUTES))
-            news.setblocking(False)
-            selector.register(news, selectors.EVENT_READ, (leaf, news))
+                listener = stack.enter_context(socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE))
+            listener.bind((0, _IPV6_ROUTES))
+            listener.setblocking(False)
+            selector.register(listener, selectors.EVENT_READ, (leaf, listener))
             known[leaf] = read(leaf)
         watcher = threading.Thread(target=watch, name="mrclab routes", daemon=True)
         watcher.start()

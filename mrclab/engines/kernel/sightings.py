@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from mrclab.engines.engine import MARK_AT, Ping, PingOutcome, Sighting
 from mrclab.engines.kernel.namespaces import Namespaces
 from mrclab.engines.kernel.tap import Filter, Tap
-from mrclab.model.errors import BadInput, LabError
+from mrclab.errors import BadInput, LabError
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from nic_agent.linux.sockets import ETH_P_IPV6, attach_filter

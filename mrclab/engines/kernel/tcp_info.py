@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mrclab.model.errors import Unsupported
+from mrclab.errors import Unsupported
 
 NETLINK_SOCK_DIAG = 4
 LISTENING = 10

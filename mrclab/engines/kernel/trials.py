@@ -9,8 +9,8 @@ from contextlib import closing
 from mrclab.engines.kernel import privileges, syscalls, tables
 from mrclab.engines.kernel.folder import RUN
 from mrclab.engines.kernel.namespaces import scratch_namespace
+from mrclab.errors import BadInput, Unsupported
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput, Unsupported
 from switch_agent import delay, messages, netlink, node, tunables
 from switch_agent.config import Impairment, NodeConfig, PortConfig, Queue, Route, SwitchError
 from switch_agent.datapath import Datapath

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from mrclab.engines.kernel.held import HeldEntries
 from mrclab.engines.kernel.namespaces import Namespaces
+from mrclab.errors import LabError
 from mrclab.model.configs import node_config, port_config
 from mrclab.model.effects import Effects
-from mrclab.model.errors import LabError
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from switch_agent import edits, entries, messages, netlink, node, repair, tunables

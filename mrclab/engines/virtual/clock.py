@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from mrclab.engines.scheduler import Scheduler, Timer
 from mrclab.engines.virtual.events import Call, EventQueue
-from mrclab.model.errors import LabError
+from mrclab.errors import LabError
 from nic_agent.verbs.client import Nic
 
 
@@ -32,7 +32,7 @@ class VirtualClock(Scheduler):
 
     def watch(self, nic: Nic, callback: Callable[[], None] | None) -> None:
         if not nic.closed:
-            cast(Any, nic.carrier).watch(callback)  # a DirectCarrier, whose host has this clock
+            cast(Any, nic.pipe).watch(callback)  # a DirectPipe, whose host has this clock
 
     def run(self, until_s: float = math.inf, done: Callable[[], bool] = lambda: False) -> None:
         events = self.events

@@ -10,22 +10,22 @@ from typing import TypeVar
 
 from mrclab.engines.engine import Agent, LabGone, Linux, Sighting
 from mrclab.engines.virtual import inspection
-from mrclab.engines.virtual.carrier import DirectCarrier
 from mrclab.engines.virtual.clock import VirtualClock
 from mrclab.engines.virtual.frame import frame_of
 from mrclab.engines.virtual.host import VirtualHost
 from mrclab.engines.virtual.lossless import LosslessPort, SharedBuffer
+from mrclab.engines.virtual.pipe import DirectPipe
 from mrclab.engines.virtual.port import VirtualNode, VirtualPort
 from mrclab.engines.virtual.routing import Routing
 from mrclab.engines.virtual.sessions import Sessions
 from mrclab.engines.virtual.slots import SpareBuffers
 from mrclab.engines.virtual.switch import VirtualSwitch
 from mrclab.engines.virtual.taps import VirtualPortTap, VirtualSpineTap
+from mrclab.errors import BadInput, Unsupported
 from mrclab.model.conditions import Conditions, Owner
 from mrclab.model.configs import nic_config, port_config
 from mrclab.model.edits import ManualEdit
 from mrclab.model.effects import Effects, EffectsLedger
-from mrclab.model.errors import BadInput, Unsupported
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout, layout_of
 from mrclab.model.tables import RouteAnswer, RouteQuery, Table
@@ -121,7 +121,7 @@ class VirtualEngine:
 
     def open_nic(self, host: Node) -> Nic:
         self.conditions()
-        return Nic(host.name, DirectCarrier(self.hosts[host.name], self._spare, self.conditions))
+        return Nic(host.name, DirectPipe(self.hosts[host.name], self._spare, self.conditions))
 
     def agents(self) -> dict[str, Agent]:
         return dict.fromkeys(self.hosts, Agent(os.getpid()))

@@ -40,7 +40,7 @@ class VirtualHost(VirtualNode):
             port.low_frames = self._port_frames // 2
 
     def accept(self, frame: Frame) -> None:
-        self.service.shell.rx_frames += 1
+        self.service.device.rx_frames += 1
         self.service.arrive(self._packet_in(frame), self.clock.time_s)
         if (due_s := self.service.next_due_s) < self._wake_s:
             self.wake(due_s)
@@ -98,7 +98,7 @@ class VirtualHost(VirtualNode):
         self.wake(wake_s)
 
     def _send(self, frames: Outbox) -> None:
-        self.service.shell.tx_frames += len(frames)
+        self.service.device.tx_frames += len(frames)
         self.clock.frames_moved = True
         for packet in frames:
             self.ports[packet.port].send(Frame(packet))

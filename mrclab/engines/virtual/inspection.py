@@ -6,7 +6,7 @@ from functools import partial
 from ipaddress import IPv6Network
 
 from mrclab.engines.engine import Sighting
-from mrclab.engines.lldp import ATTEMPTS, ETH_P_LLDP, lldp_frame, patience_s
+from mrclab.engines.lldp import ATTEMPTS, ETH_P_LLDP, lldp_frame, timeout_s
 from mrclab.engines.virtual.clock import VirtualClock
 from mrclab.engines.virtual.frame import Frame, frame_of
 from mrclab.engines.virtual.port import VirtualPort
@@ -85,7 +85,7 @@ def discover_cabling(
                 ports[port.id].tx_local += 1
                 clock.frames_moved = True
             if unheard:
-                clock.run(clock.time_s + patience_s(layout.topology))
+                clock.run(clock.time_s + timeout_s(layout.topology))
     return heard, set(lit)
 
 

@@ -59,7 +59,7 @@ class Routing:
 
     def _choose(self, switch: Node, prefixes: Iterable[str]) -> None:
         planned, current, told = self._planned(switch), self.changed_ways[switch], self._told[switch]
-        news, changed = {}, {}
+        to_tell, changed = {}, {}
         for prefix in prefixes:
             offers = {port: self._offer(port, prefix) for port in planned[prefix]}
             best = max(offers.values())
@@ -68,17 +68,17 @@ class Routing:
                 changed[prefix] = current[prefix] = ways
                 self._switches[switch.name].set_route(prefix, [port.interface for port in ways])
             if best != told.get(prefix, Offer.GOOD):
-                news[prefix] = told[prefix] = best
-        if news:
-            self._clock.post(self._clock.time_s + self._update_s, self._deliver, (switch, news))
+                to_tell[prefix] = told[prefix] = best
+        if to_tell:
+            self._clock.post(self._clock.time_s + self._update_s, self._deliver, (switch, to_tell))
         if changed and switch.kind == "leaf":
             self._report(switch, changed)
 
     def _deliver(self, update: tuple[Node, dict[str, Offer]]) -> None:
-        sender, news = update
+        sender, offers = update
         for port in (each.peer for each in sender.ports.values() if not each.link.to_host):
             planned = self._planned(port.node)
-            if used := {prefix: offer for prefix, offer in news.items() if port in planned.get(prefix, ())}:
+            if used := {prefix: offer for prefix, offer in offers.items() if port in planned.get(prefix, ())}:
                 self._heard[port] |= used
                 self._choose(port.node, used)
 

@@ -53,7 +53,7 @@ class SpareBuffers:
 
 
 class LentSlots(Region):
-    """See `nic_agent.verbs.carrier.Slots`."""
+    """See `nic_agent.verbs.pipe.Slots`."""
 
     def __init__(self, spare: SpareBuffers, count: int, slot_bytes: int) -> None:
         super().__init__(0, _NOTHING)

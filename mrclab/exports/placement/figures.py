@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mrclab.model.graph import Link
 from mrclab.model.layout import Layout
 from mrclab.model.topology import Topology
-from mrclab.model.units import format_rate, format_time
+from mrclab.units import format_rate, format_time
 
 _MOST_ALIKE = 6  # more labels than this that say the same become one caption
 

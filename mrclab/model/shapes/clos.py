@@ -82,7 +82,7 @@ class Clos:
         return self._wiring.lower_ends(plane)
 
     def first_switches(self, hosts: Iterable[str]) -> list[int]:
-        return [self._wiring.seat(int(host[1:])).leaf for host in hosts]
+        return [self._wiring.leaf_port(int(host[1:])).leaf for host in hosts]
 
     def port_pairs(self, source: Node, destination: Node) -> list[tuple[Port, Port]]:
         return list(zip(source.ports.values(), destination.ports.values(), strict=True))
@@ -149,7 +149,7 @@ class Clos:
         return [[self._node(Place(0, plane, leaf)) for leaf in numbers] for plane in range(self._topology.planes)]
 
     def _leaf_of(self, host: Node) -> int:
-        return self._wiring.seat(host.index).leaf
+        return self._wiring.leaf_port(host.index).leaf
 
     def _switch_places(self) -> Iterator[Place]:
         for plane in range(self._topology.planes):
@@ -160,8 +160,8 @@ class Clos:
         if (node := self._nodes.get(place)) is None:
             self._nodes[place] = node = Node(place.name, place.kind, place.number, find_ports=self._ports_of)
             if place.level == HOSTS:
-                level, number = 0, (seat := self._wiring.seat(place.number)).leaf
-                node.address = addresses.host_address(seat)
+                level, number = 0, (leaf_port := self._wiring.leaf_port(place.number)).leaf
+                node.address = addresses.host_address(leaf_port)
             else:
                 level, node.plane, number = place
                 node.usid = self._usid(place.kind, place.plane, number * self._wiring.strands(level))
@@ -180,10 +180,10 @@ class Clos:
         if cable.lower.level != HOSTS:
             ifindex = base + far.number * cable.stage.parallel + cable.strand
             return Port(node, interface, ifindex, node.usid + cable.strand)
-        seat = self._wiring.seat(cable.lower.number)
+        leaf_port = self._wiring.leaf_port(cable.lower.number)
         if is_upper:
-            return Port(node, interface, base + seat.port, node.usid)
-        return Port(node, interface, base + far.plane, self._usid("port", far.plane, seat.port))
+            return Port(node, interface, base + leaf_port.port, node.usid)
+        return Port(node, interface, base + far.plane, self._usid("port", far.plane, leaf_port.port))
 
     def _usid(self, kind: str, plane: int, number: int) -> int:
         return addresses.usid(kind, plane, number) if self._has_addresses else 0

@@ -14,7 +14,7 @@ from itertools import islice, product, takewhile
 import networkx as nx
 
 from mrclab.model import addresses
-from mrclab.model.addresses import Seat
+from mrclab.model.addresses import LeafPort
 from mrclab.model.drawing import MAX_PATH_SWITCHES
 from mrclab.model.graph import Link, Node, Port, numbered
 from mrclab.model.shapes.shape import HashedRoute, Way, Ways, ports_along
@@ -34,7 +34,7 @@ class Drawn:
 
     def __init__(self, topology: Topology) -> None:
         self.hosts = [
-            Node(name, "host", index, address=addresses.host_address(Seat(index + 1, 0)))
+            Node(name, "host", index, address=addresses.host_address(LeafPort(index + 1, 0)))
             for index, name in enumerate(topology.hosts)
         ]
         self.switches = [

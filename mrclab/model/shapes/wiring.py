@@ -15,7 +15,7 @@ from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 from mrclab.model import addresses
-from mrclab.model.addresses import Seat
+from mrclab.model.addresses import LeafPort
 from mrclab.model.topology import Topology
 
 HOSTS = -1  # their level, below that of the leaves
@@ -94,11 +94,11 @@ class Wiring:
     def all_stages(self) -> list[Stage]:
         return [stage for stage in (self.to_hosts, *self.stages, self.long) if stage.size]
 
-    def seat(self, host: int) -> Seat:
+    def leaf_port(self, host: int) -> LeafPort:
         if isinstance(each := self.topology.hosts_per_leaf, int):
-            return addresses.seat_of(host, each, self.topology.rails)
+            return addresses.leaf_port_of(host, each, self.topology.rails)
         leaf = bisect_right(self._first_hosts, host) - 1
-        return Seat(leaf, host - self._first_hosts[leaf])
+        return LeafPort(leaf, host - self._first_hosts[leaf])
 
     def hosts_under(self, leaf: int) -> range:
         if not isinstance(each := self.topology.hosts_per_leaf, int):
@@ -112,7 +112,7 @@ class Wiring:
     def cable(self, link: int) -> Cable:
         plane, number = divmod(link, self.plane_links)
         if number < self.to_hosts.size:
-            return Cable(Place(HOSTS, 0, number), Place(0, plane, self.seat(number).leaf), self.to_hosts, 0)
+            return Cable(Place(HOSTS, 0, number), Place(0, plane, self.leaf_port(number).leaf), self.to_hosts, 0)
         if number >= self.long.first:
             place, pair = divmod(number - self.long.first, len(self.site_pairs))
             top, width = len(self.stages), self.tiers[-1].width
@@ -170,7 +170,7 @@ class Wiring:
     def port_id(self, node: Place, word: str) -> int | None:
         """By its interface, or by the name of the node at its other end."""
         if node.level == HOSTS and re.fullmatch(f"p{_NUMBER}", word):
-            word += f"-leaf{self.seat(node.number).leaf}"
+            word += f"-leaf{self.leaf_port(node.number).leaf}"
         name, strand = (match[1], match[2]) if (match := _INTERFACE.fullmatch(word)) else ("", None)
         if (far := self.find(name) or self.find(f"p{node.plane}-{name}")) is None:
             return None

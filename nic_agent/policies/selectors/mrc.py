@@ -72,14 +72,14 @@ class MrcSelector(PathSelector):
     def on_nack(self, nack: Nack) -> None:
         if nack.trimmed and not nack.last_hop:
             self.on_congestion(nack.path, nack.sent_s, nack.time_s)
-        elif nack.slow_port and self.uses("rest_slow_ports") and self._is_news(nack.path.plane, nack.sent_s):
+        elif nack.slow_port and self.uses("rest_slow_ports") and self._is_new(nack.path.plane, nack.sent_s):
             self._begin_rest(nack.path.plane, nack.sent_s, nack.time_s)  # no EV leads around that port
             self.on_paths()
 
     def on_congestion(self, path: Path, sent_s: float, time_s: float) -> None:
         """A packet was marked, or trimmed inside the fabric."""
         is_full = self.uses("keep_full_planes") and self._plane_is_full(path, time_s)
-        if not is_full and self._is_news(path, sent_s) and self.table.skip(path, time_s):
+        if not is_full and self._is_new(path, sent_s) and self.table.skip(path, time_s):
             self._begin_rest(path, sent_s, time_s)
 
     def on_timer(self, time_s: float) -> None:
@@ -91,7 +91,7 @@ class MrcSelector(PathSelector):
         self.timer_s = min((self._rests[each].ends_s for each in self._resting), default=NEVER)
         self.on_paths()
 
-    def _is_news(self, subject: Path | int, sent_s: float) -> bool:
+    def _is_new(self, subject: Path | int, sent_s: float) -> bool:
         """Whether the packet left after the latest rest began."""
         return subject not in self._rests or sent_s >= self._rests[subject].began_s
 

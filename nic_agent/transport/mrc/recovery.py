@@ -103,7 +103,7 @@ class Recovery:
             self._probes.want(path)
 
     def note_silence(self, before: float) -> None:
-        """The newest delivery had left at `before`. If the next one left much later, excuse all that lay between."""
+        """The newest delivery had left at `before`. If the next left much later, blame no path for losses between."""
         after, silence_s = self._board.newest_delivered_sent, SILENCE_RTTS * self._table.rtt_s
         if after - before > silence_s:
             for packet in self._board.flight.values():
@@ -180,5 +180,5 @@ class Recovery:
         path, is_probe = attempt.path, not isinstance(attempt, Outstanding)
         if self._table.may_probe(path):
             self._probes.want(path)
-        is_excused = self._gives_doubt and path.healthy and (attempt.in_silence or not is_certain)
-        return not is_excused and self.health.on_loss(path, attempt.sent, now, is_probe)
+        is_exempt = self._gives_doubt and path.healthy and (attempt.in_silence or not is_certain)
+        return not is_exempt and self.health.on_loss(path, attempt.sent, now, is_probe)

@@ -374,8 +374,8 @@ class Requester:
     def _check_not_stuck(self, room: list[int]) -> None:
         """A selector that declines when nothing could ever change its mind would hang the write for good."""
         usable = self.table.usable
-        expects_news = self._board.flight or self.selector.timer_s != NEVER
-        if usable and not expects_news and all(room[path.port] > 0 for path in usable):
+        expects_progress = self._board.flight or self.selector.timer_s != NEVER
+        if usable and not expects_progress and all(room[path.port] > 0 for path in usable):
             raise ValueError(f"{self.selector.name} picked no path, with nothing in flight and no timer set")
 
     def _next_resend(self) -> Outstanding | None:
@@ -408,10 +408,10 @@ class Requester:
         self._pacer.check()
 
     def _confirm(self, cack: int, arrived: int, now: float) -> bool:
-        is_news = self._board.confirm(cack, arrived)
+        is_new = self._board.confirm(cack, arrived)
         while self._board.recovered:
             packet, resent = self._board.recovered.pop()
             self._counters.recovered += 1
             self._counters.recovery_s += now - packet.first_sent
             self.recovery.on_recovered(packet, resent, now)
-        return is_news
+        return is_new

@@ -61,14 +61,14 @@ class Scoreboard:
         self.to_resend.clear()
 
     def confirm(self, cack: int, arrived: int) -> bool:
-        """All up to `cack` has arrived, and each PSN `cack + 1 + i` whose bit i is set. True if any of it is news."""
+        """All up to `cack` has arrived, and each PSN `cack + 1 + i` whose bit i is set. True if any of it is new."""
         advance = cack - self.cack
         if advance >= 0:
             arrived = arrived << advance | (1 << advance) - 1
         else:
             arrived >>= -advance
-        news = arrived & ~self._confirmed
-        rest, psn = news, self.cack
+        fresh = arrived & ~self._confirmed
+        rest, psn = fresh, self.cack
         while rest:
             step = 1 if rest & 1 else (rest & -rest).bit_length()  # to the lowest bit that is set
             rest >>= step
@@ -78,7 +78,7 @@ class Scoreboard:
         if advance > 0:
             self._confirmed >>= advance
             self.cack = cack
-        return bool(news)
+        return bool(fresh)
 
     def _settle(self, psn: int) -> None:
         packet = self.flight.pop(psn, None)

@@ -21,13 +21,13 @@ from mrclab.diagnosis.prober import Prober
 from mrclab.diagnosis.schedule import PROBES_PER_S, Batch, Schedule
 from mrclab.diagnosis.trains import Gauge, Trains
 from mrclab.engines.scheduler import Steps
+from mrclab.errors import BadInput
+from mrclab.gauges.overload import TOLERATED_SHARE, LoadSample, OverloadGauge
+from mrclab.gauges.sampling import take_sample
 from mrclab.lab import Lab
 from mrclab.model.configs import queue_bytes_of
-from mrclab.model.errors import BadInput
 from mrclab.model.packet_limits import check_probes_can_tell_links_apart
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import TOLERATED_SHARE, LoadSample, OverloadGauge
-from mrclab.workloads.sampling import take_sample
 
 Waits = Iterator[float]
 
@@ -67,7 +67,7 @@ class Mapper:
     def steps(self) -> Steps[FabricMap]:
         """Make one map. Yields the seconds to wait before the next step, and returns the map."""
         with Prober(self._lab) as prober:
-            survey = _Survey(self._lab, self._planes, self._schedule, prober, self._rng)
+            survey = _Mapper(self._lab, self._planes, self._schedule, prober, self._rng)
             for wait_s in survey.run():
                 due_s = self._lab.now() + wait_s
                 yield wait_s
@@ -75,7 +75,7 @@ class Mapper:
             return survey.result()
 
 
-class _Survey:
+class _Mapper:
     """One map in the making."""
 
     def __init__(
@@ -238,7 +238,7 @@ class _Survey:
         topology, step_s = self._lab.topology, 0.03 + 4 * self._schedule.frame_s
         deepest_s = max(
             min(counters.queue_bytes, queue_bytes_of(topology, port.link)) * 8 / (port.link.rate_bps or math.inf)
-            for port, counters in zip(self._lab.layout.ports, self._lab.counters_by_port_id(), strict=True)
+            for port, counters in zip(self._lab.layout.ports, self._lab.instruments.port_counters(), strict=True)
         )
         # A sweep's probe may wait in every queue of its loop, and half a round trip at a NIC that relays it.
         queues_s = self._longest * deepest_s + topology.round_trip_s / 2
@@ -269,7 +269,7 @@ class _Survey:
 
     def _frames_of_others(self) -> int:
         """What the hosts have sent, less this map's probes. Only a rise means anything."""
-        counters = self._lab.counters_by_port_id()
+        counters = self._lab.instruments.port_counters()
         ports = (counters[port.id] for host in self._lab.layout.hosts for port in host.ports.values())
         return sum(port.tx_packets - port.tx_local for port in ports) - self._prober.sent
 

@@ -2,7 +2,7 @@
 
 import re
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 _QUANTITY = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?|\.[0-9]+)\s*(\S*)\s*")
 _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "p": 10**15}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mrclab.model.errors import BadInput, suggest
+from mrclab.errors import BadInput, suggest
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 

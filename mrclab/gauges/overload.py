@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from mrclab.gauges.sampling import Sample, take_sample
 from mrclab.lab import Lab
 from mrclab.model.graph import Port
-from mrclab.workloads.driver import Driver
-from mrclab.workloads.sampling import Sample, take_sample
-from nic_agent.verbs.reports import ShellCounters
+from nic_agent.verbs.reports import DeviceCounters
 
 TOLERATED_SHARE = 0.03  # of a run, for any one NIC or port
 _COMFORTABLE_LOAD = 0.4  # of a core, for a worker
@@ -50,8 +50,15 @@ class LoadSample:
     driver_stalled_s: float
 
 
+class Application(Protocol):
+    """What feeds the NICs, such as a `Driver`."""
+
+    @property
+    def stalled_s(self) -> float: ...
+
+
 class OverloadGauge:
-    def __init__(self, lab: Lab, driver: Driver | None = None) -> None:
+    def __init__(self, lab: Lab, driver: Application | None = None) -> None:
         self._lab = lab
         self._driver = driver
         self._first = self.mark()
@@ -70,24 +77,24 @@ class OverloadGauge:
             return Overload()  # unlimited links ask for the machine's own speed
         # A very short run is judged as if it were a few round trips long, or one late tick would condemn it.
         elapsed_s = max(after.time_s - before.time_s, 10 * lab.topology.round_trip_s)
-        shells = [(before.nics[host].shell, nic.shell) for host, nic in after.nics.items() if host in before.nics]
+        devices = [(before.nics[host].device, nic.device) for host, nic in after.nics.items() if host in before.nics]
 
-        def growth(counter: Callable[[ShellCounters], float]) -> list[float]:
-            return [counter(new) - counter(old) for old, new in shells] or [0]
+        def growth(counter: Callable[[DeviceCounters], float]) -> list[float]:
+            return [counter(new) - counter(old) for old, new in devices] or [0]
 
         port_lags = {
             port: ((new.busy_ns - old.busy_ns) - (new.due_ns - old.due_ns)) / 1e9 / elapsed_s
             for port, old, new in zip(lab.layout.ports, before.ports, after.ports, strict=True)
         }
         late = [port for port, lag in port_lags.items() if lag > TOLERATED_SHARE]
-        slowed = lab.reshaped(late) if late else []
+        slowed = lab.instruments.reshaped(late) if late else []
         lags = {
-            "a NIC agent": max(growth(lambda shell: shell.stalled_s)) / elapsed_s,
+            "a NIC agent": max(growth(lambda device: device.stalled_s)) / elapsed_s,
             "a port's shaper": max([0, *(lag for port, lag in port_lags.items() if port not in slowed)]),
             "the application": (last.driver_stalled_s - first.driver_stalled_s) / elapsed_s,
         }
         reasons = [f"{who} ran late for {lag:.0%} of the time" for who, lag in lags.items() if lag > TOLERATED_SHARE]
-        if drops := int(sum(growth(lambda shell: shell.socket_drops))):
+        if drops := int(sum(growth(lambda device: device.socket_drops))):
             reasons.append(f"the NICs' sockets dropped {drops:,} packets")
         ends = list(zip(before.ports, after.ports, strict=True))
         overflowed = any(new.queue_drops > old.queue_drops for old, new in ends)
@@ -107,7 +114,7 @@ class OverloadGauge:
             shaper_lag,
             application_lag,
             drops,
-            max(growth(lambda shell: shell.worker_cpu_s)) / elapsed_s,
+            max(growth(lambda device: device.worker_cpu_s)) / elapsed_s,
             reasons,
             max(loads),
             lab.topology.round_trip_s,

@@ -3,10 +3,10 @@
 import struct
 from ipaddress import ip_address
 
+from mrclab.diagnosis.tracing.reading import ECHO_REQUESTS, ICMP
 from mrclab.lab import Lab
 from mrclab.model.configs import nic_config
 from mrclab.model.graph import Node
-from mrclab.teaching.tracing.reading import ECHO_REQUESTS, ICMP
 from nic_agent.codec import wire
 from nic_agent.codec.packets import Framer
 from nic_agent.codec.routes import make_ev, packed

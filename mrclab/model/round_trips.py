@@ -31,8 +31,8 @@ def back_along(trail: Trail) -> Trail:
     return tuple(port.peer for port in reversed(trail))
 
 
-def tours_of_all_links(layout: Layout) -> Iterator[FabricPath]:
-    """For each link, a tour from a nearest host that crosses it in both directions."""
+def round_trips_over_all_links(layout: Layout) -> Iterator[FabricPath]:
+    """For each link, a round trip from a nearest host that crosses it in both directions."""
     homes = {switch: way_home(switch, turn=switch.index) or () for switch in layout.switches}
     for link in layout.links:
         near = min(link.ports, key=lambda port: len(homes.get(port.node, ())))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
-from mrclab.model.units import counted, format_rate
+from mrclab.units import counted, format_rate
 
 MAX_HOSTS = 10**9
 MAX_PORTS = 10**6
@@ -224,12 +224,12 @@ class FabricSize:
 
     def address(self, path: DecodedPath) -> str:
         """The outer destination that the sender writes."""
-        seat, hops = addresses.seat_of(path.destination, self.hosts_per_leaf), list[tuple[str, int]]()
+        leaf_port, hops = addresses.leaf_port_of(path.destination, self.hosts_per_leaf), list[tuple[str, int]]()
         if path.spine is not None:
             hops += ("leaf", path.source_leaf), ("spine", path.spine)
             if path.core is not None:
-                hops += ("core", path.core), ("spine", self._spines_above(seat.leaf)[path.spine % self.uplinks])
-        hops += ("leaf", seat.leaf), ("port", seat.port)
+                hops += ("core", path.core), ("spine", self._spines_above(leaf_port.leaf)[path.spine % self.uplinks])
+        hops += ("leaf", leaf_port.leaf), ("port", leaf_port.port)
         return addresses.usid_address([addresses.usid(kind, path.plane, number) for kind, number in hops])
 
     def path_of(self, address: str) -> DecodedPath:

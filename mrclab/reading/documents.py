@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import yaml
 
-from mrclab.model.errors import BadInput, suggest
-from mrclab.model.units import format_size
+from mrclab.errors import BadInput, suggest
+from mrclab.units import format_size
 
 if TYPE_CHECKING:  # it and chardet are slow to import, and the default topology needs neither
     from pydantic import TypeAdapter

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mrclab.diagnosis.counters import Missing
+from mrclab.diagnosis.tracing import losses
+from mrclab.diagnosis.tracing.reading import NodePacket, read
+from mrclab.diagnosis.tracing.records import Hop, Trace, TraceLoss
+from mrclab.diagnosis.tracing.routing import Routing
 from mrclab.engines.engine import Sighting
 from mrclab.lab import Lab
 from mrclab.model import addresses
 from mrclab.model.graph import Node, Port
 from mrclab.model.tables import RouteQuery, Table
-from mrclab.teaching.tracing import losses
-from mrclab.teaching.tracing.reading import NodePacket, read
-from mrclab.teaching.tracing.records import Hop, Trace, TraceLoss
-from mrclab.teaching.tracing.routing import Routing
 
 _ASTRAY = ("no-route", "missing-sid", "no-segment-left", "wrong-node", "not-decapsulated", "loop", "port-down")
 
@@ -42,7 +42,7 @@ class _Visit:
 class Evidence(NamedTuple):
     """What a request and its reply are both explained from."""
 
-    table_of: Callable[[str], Table]  # reads each node's once
+    table_of: Callable[[Node], Table]  # reads each node's once
     missing: Missing
     timeout_s: float
 
@@ -63,7 +63,7 @@ def explain(lab: Lab, leg: Leg, evidence: Evidence) -> Trace:
         query = RouteQuery("", arrived_on=port.interface) if port else leg.query
         if query is None or (is_last and loss) or (leg.kind == "probe" and visit.node.kind == "host"):
             continue  # a host's NIC takes a probe before the host's routes see it
-        routing = Routing(lab, visit.node, evidence.table_of(visit.node.name), hop, packet, query)
+        routing = Routing(lab, visit.node, evidence.table_of(visit.node), hop, packet, query)
         left = read(visit.departure.frame).packet if visit.departure else None
         stopped = routing.explain(left, taken_in=is_last and leg.taken_by is not None)
         loss, doubts = stopped if is_last else loss, doubts + routing.doubts

@@ -8,6 +8,7 @@ from nic_agent.verbs.session import Session
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Answer = Callable[[], R]  # waits for it
 Request = Callable[Concatenate[Session, float, P], R]  # a method of Session
 
 
@@ -23,12 +24,12 @@ class Slots(Protocol):
         """Its content is no longer needed."""
 
 
-class Carrier(Protocol):
+class Pipe(Protocol):
     """One application's connection to one NIC."""
 
     completions: list[Completion]  # those that have come, and have not been taken
 
-    def ask(self, request: Request[P, R], *arguments: P.args, **keywords: P.kwargs) -> Callable[[], R]:
+    def ask(self, request: Request[P, R], *arguments: P.args, **keywords: P.kwargs) -> Answer[R]:
         """Send a request, and return a function that waits for its answer. So many NICs can work at once."""
 
     def tell(self, request: Request[P, None], *arguments: P.args, **keywords: P.kwargs) -> None:

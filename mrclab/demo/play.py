@@ -1,17 +1,17 @@
-"""The demo's story: one write, through a silent switch and a dead NIC port, and back to health."""
+"""Plays the demo's story on a lab, and says how the NIC reacted to each event."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from mrclab.demo.story import Story
 from mrclab.engines.scheduler import Steps
+from mrclab.gauges.overload import OverloadGauge
+from mrclab.gauges.readings import FlowReading
+from mrclab.gauges.sampling import take_sample
 from mrclab.lab import Lab
-from mrclab.model.units import counted
-from mrclab.workloads.demo_story import Story
+from mrclab.units import counted
 from mrclab.workloads.driver import Driver
-from mrclab.workloads.overload import OverloadGauge
-from mrclab.workloads.readings import FlowReading
-from mrclab.workloads.sampling import take_sample
 from mrclab.workloads.stream import Stream
 from mrclab.workloads.write import WriteResult, summarise
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
+from mrclab.diagnosis.tracing.records import TracedHeader
 from mrclab.model.addresses import usids_in
 from mrclab.model.tables import TableRoute, table_name
-from mrclab.teaching.tracing.records import TracedHeader
 
 _HEADENDS = {"encap": "H.Encaps", "encap.red": "H.Encaps.Red", "l2encap": "H.Encaps.L2"}
 _HEADENDS |= {"l2encap.red": "H.Encaps.L2.Red", "inline": "H.Insert"}

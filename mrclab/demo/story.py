@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from mrclab.model.paths import paths_between

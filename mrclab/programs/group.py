@@ -12,8 +12,8 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from mrclab.engines.scheduler import Timer
+from mrclab.errors import BadInput, LabError
 from mrclab.lab import Lab
-from mrclab.model.errors import BadInput, LabError
 from mrclab.workloads.collective import window_bytes_for
 from mrclab.workloads.dialing import dial, listen
 from mrclab.workloads.messages import Channel, TimedOut, close_all
@@ -78,7 +78,7 @@ class Group:
     ) -> "Group":
         """Connect to all other ranks. `swap` publishes this rank's address, and returns every rank's."""
         with ExitStack() as listening, ExitStack() as undo:
-            with lab.prioritised():  # for the background's thread, which starts here and feeds the NIC
+            with lab.instruments.prioritised():  # for the background's thread, which starts here and feeds the NIC
                 listeners = [listening.enter_context(listen(lab, host=host, **options)) for _ in range(2)]
             addresses = swap(Address(host, [listener.port for listener in listeners]))
             hosts = [address.host for address in addresses]

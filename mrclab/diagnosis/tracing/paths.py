@@ -1,7 +1,7 @@
 """Chooses the port and the segments of a packet that a trace builds itself."""
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
 from mrclab.model.graph import Node
 from mrclab.model.layout import Layout
 from mrclab.model.paths import path_over, paths_between

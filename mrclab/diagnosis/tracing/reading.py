@@ -4,10 +4,10 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
+from mrclab.diagnosis.tracing.records import TracedHeader
 from mrclab.packets.links import Opaque
 from mrclab.packets.network import PROTOCOL_NAMES, UDP, IpHeader, Network
 from mrclab.packets.pcap import LINK_ETHERNET
-from mrclab.teaching.tracing.records import TracedHeader
 
 ECHO_REQUESTS, ECHO_REPLIES = {4: 8, 6: 128}, {4: 0, 6: 129}  # ICMP types, by IP version
 ICMP = {4: 1, 6: 58}

@@ -4,12 +4,12 @@ import textwrap
 from dataclasses import dataclass
 from fractions import Fraction
 
+from mrclab.errors import BadInput
 from mrclab.model import addresses
-from mrclab.model.errors import BadInput
-from mrclab.model.sizing import FabricSize, format_ratio
 from mrclab.model.topology import Topology
 from mrclab.model.topology_file import load_topology
-from mrclab.model.units import counted, format_rate
+from mrclab.sizing.arithmetic import FabricSize, format_ratio
+from mrclab.units import counted, format_rate
 
 _MOST_HOSTS_PER_LEAF = 6
 _MOST_UPLINKS = 4

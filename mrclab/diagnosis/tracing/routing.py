@@ -2,14 +2,14 @@
 
 from ipaddress import IPv6Network, ip_address
 
+from mrclab.diagnosis.tracing import losses, srv6
+from mrclab.diagnosis.tracing.reading import NodePacket
+from mrclab.diagnosis.tracing.records import Hop, RouteStep, TracedHeader, TraceLoss
+from mrclab.diagnosis.tracing.srv6 import Dropped
 from mrclab.lab import Lab
 from mrclab.model import addresses
 from mrclab.model.graph import Node
 from mrclab.model.tables import LOCAL_TABLE, MAIN_TABLE, RouteQuery, Table, TableRoute, table_name
-from mrclab.teaching.tracing import losses, srv6
-from mrclab.teaching.tracing.reading import NodePacket
-from mrclab.teaching.tracing.records import Hop, RouteStep, TracedHeader, TraceLoss
-from mrclab.teaching.tracing.srv6 import Dropped
 
 _MOST_STEPS = 64
 _MOST_HEADERS = 6
@@ -90,7 +90,9 @@ class Routing:
             query = self._query._replace(destination=address, source=outer.source if outer.source != "::" else None)
             if len(self._headers) == 1:
                 query = query._replace(protocol=self._packet.protocol, ports=self._packet.ports)
-            route, refusal = self._lab.look_up(self._node.name, query if last is None else query._replace(device=None))
+            route, refusal = self._lab.instruments.look_up(
+                self._node, query if last is None else query._replace(device=None)
+            )
         if route is not None and route.action != "drop":
             self._remark = self._why(route, address, number is None)
             return self._chosen(route)

@@ -5,13 +5,13 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from mrclab.diagnosis.counters import Missing
+from mrclab.diagnosis.tracing.records import TracedHeader, TraceLoss
+from mrclab.diagnosis.tracing.srv6 import Dropped, decapsulator_for
 from mrclab.lab import Lab
 from mrclab.model import addresses
 from mrclab.model.graph import Node, Port
 from mrclab.model.layout import Layout
 from mrclab.model.tables import LOCAL_TABLE, MAIN_TABLE, Table, TableRoute, table_name
-from mrclab.teaching.tracing.records import TracedHeader, TraceLoss
-from mrclab.teaching.tracing.srv6 import Dropped, decapsulator_for
 
 
 class Miss(NamedTuple):
@@ -122,7 +122,7 @@ def check_next_hop(lab: Lab, node: Node, table: Table, route: TableRoute, sid: T
         if interface not in node.ports:
             raise Dropped("wrong-via", f"the route {route} leads to {interface}, which is no link to another node")
         peer = node.ports[interface].peer
-        stack = lab.read_table(peer.node.name).stack
+        stack = lab.instruments.read_table(peer.node).stack
         theirs = [
             each
             for each in (stack.addresses.get(peer.interface, []) if stack else [])
@@ -143,7 +143,7 @@ def check_next_hop(lab: Lab, node: Node, table: Table, route: TableRoute, sid: T
 
 
 def never_arrived(lab: Lab, port: Port, timeout_s: float) -> TraceLoss:
-    table = lab.read_table(port.node.name)
+    table = lab.instruments.read_table(port.node)
     if table.links.get(port.interface) != "up":
         return TraceLoss(port.link.name, "port-down", dead_port(port.node, port.interface, table).reason)
     return TraceLoss(

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from mrclab.engines.engine import OutputLine, RankExit
 from mrclab.engines.names import node_environment
+from mrclab.errors import BadInput
 from mrclab.lab import Lab
 from mrclab.lab.connections import check_transport
-from mrclab.model.errors import BadInput
 from mrclab.workloads.stream import MAX_QPS
 
 GRACE_S = 3.0

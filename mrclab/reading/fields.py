@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mrclab.model.errors import BadInput
+from mrclab.errors import BadInput
 
 
 @dataclass(frozen=True)

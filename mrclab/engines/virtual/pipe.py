@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from mrclab.engines.virtual.host import VirtualHost
 from mrclab.engines.virtual.slots import LentSlots, SpareBuffers, zeroed
-from mrclab.model.errors import LabError, Unsupported
+from mrclab.errors import LabError, Unsupported
 from nic_agent.transport.work import Completion
-from nic_agent.verbs.carrier import P, R, Request
+from nic_agent.verbs.pipe import P, R, Request
 from nic_agent.verbs.session import Session
 
 
-class DirectCarrier:
-    """Calls a session where the kernel engine has a socket. See `nic_agent.verbs.carrier.Carrier`."""
+class DirectPipe:
+    """Calls a session where the kernel engine has a socket. See `nic_agent.verbs.pipe.Pipe`."""
 
     def __init__(self, host: VirtualHost, spare: SpareBuffers, check_up: Callable[[], object]) -> None:
         self._spare = spare

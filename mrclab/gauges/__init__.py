@@ -1,0 +1,1 @@
+"""Reads a running lab's counters, and tells from them whether the machine kept up."""

@@ -1,0 +1,1 @@
+"""Distributed programs in a lab's hosts: starting their processes, and the collectives between them."""
