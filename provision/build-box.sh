@@ -6,27 +6,10 @@ umask 022
 # shellcheck source=provision/box/common.sh
 . "$(dirname -- "$0")/box/common.sh"
 
-SUITE=trixie
 DISK_GIB=20
 PARTITION_START_BYTES=1048576 # The boot loader lives in the gap before it.
 PACKAGES=dbus,dhcpcd-base,e2fsprogs,grub-pc-bin,ifupdown,less,libpam-systemd,nano,openssh-server,procps,sudo
 PACKAGES=$PACKAGES,ca-certificates,systemd-sysv,udev
-
-# in_root CMD...: its mounts and processes end with it, and it cannot change this machine's sysctls.
-in_root() {
-    # shellcheck disable=SC2016
-    unshare --mount --uts --pid --fork --kill-child chroot "$root" \
-        env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 SYSTEMD_OFFLINE=1 DEBIAN_FRONTEND=noninteractive \
-        sh -ec 'mount -t proc -o ro proc /proc; exec "$@"' sh "$@"
-}
-
-make_root() {
-    mmdebstrap --mode=root --variant=apt --include=$PACKAGES --skip=cleanup/apt/lists \
-        --dpkgopt=force-unsafe-io $SUITE "$root" ${MIRROR:+"$MIRROR"} </dev/null >"$work/log" 2>&1 ||
-        fail 3 "mmdebstrap failed: $(tail -n 5 "$work/log")"
-    if [ "${PREPARE:-}" ]; then "$PREPARE" "$root"; fi
-    python3 "$CHECKOUT/provision/product.py" copy "$root/vagrant"
-}
 
 make_disk() {
     truncate --size ${DISK_GIB}G "$disk"
@@ -82,11 +65,10 @@ require mmdebstrap:mmdebstrap qemu-img:qemu-utils mke2fs:e2fsprogs sfdisk:fdisk 
 if [ ! -d "$BOXES" ]; then mkdir -p "$BOXES" && chown --reference="$CHECKOUT" "$BOXES"; fi
 [ -w "$BOXES" ] || fail 3 "cannot write to $BOXES; set MRCLAB_BOXES to a folder that can be written"
 make_work_folder 6
-root=$work/root
 disk=$work/disk
 
-step "Debian $SUITE"
-make_root
+make_root $PACKAGES
+python3 "$CHECKOUT/provision/product.py" copy "$root/vagrant"
 step "The kernel, the boot loader and mrclab"
 in_root sh /vagrant/provision/box/configure.sh
 step "The disk"

@@ -21,7 +21,7 @@ def run(*command, **options):
 
 
 @pytest.mark.root
-def test_the_demo_runs_on_both_engines_from_a_wheel_built_from_a_git_url(tmp_path):
+def test_all_three_engines_run_from_a_wheel_built_from_a_git_url(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     trusting = os.environ | {"SUDO_UID": str(ROOT.stat().st_uid)}  # as under sudo, or git refuses a user's checkout
     quickly = {"MRCLAB_COMPILED": "0"}  # the tests' own set-up has compiled the transport, by the same hook
@@ -44,6 +44,8 @@ print(data_folder("drills"), switch_agent.__file__)
         demo = json.loads(run(command, "demo", *options, **outside))
         assert demo["verified"] and demo["retirements"] >= 1
         assert "dropped plane 1" in demo["phases"][2]["reaction"]
+    month = json.loads(run(command, "drill", "month", "--engine", "flow", "--json", **outside))
+    assert month["drills"][0]["verdict"] == "pass"
     assert "line-rate" in run(command, "drill", "--list", **outside)
     assert "latency" in run(command, "reproduce", "latency", "--list", **outside)
     assert "<svg" in run(command, "export", "svg", **outside)

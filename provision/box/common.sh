@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2034
-# What build-box.sh and check-box.sh share.
+# What build-box.sh, check-box.sh and check-wine.sh share.
 
 CHECKOUT=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 BOXES=$(realpath --canonicalize-missing -- "${MRCLAB_BOXES:-$CHECKOUT/boxes}")
+SUITE=trixie
 PATH=$PATH:/usr/sbin:/sbin
 
 fail() {
@@ -34,4 +35,22 @@ make_work_folder() {
     chmod 755 "$work"
     [ "$(df --output=avail --block-size=1G "$work" | tail -n 1)" -ge "$1" ] ||
         fail 3 "this needs $1 GB free in ${work%/*}; make room, or set TMPDIR"
+}
+
+# make_root PACKAGE,...: sets $root, a fresh Debian in the work folder.
+make_root() {
+    step "Debian $SUITE"
+    root=$work/root
+    mmdebstrap --mode=root --variant=apt --include="$1" --skip=cleanup/apt/lists \
+        --dpkgopt=force-unsafe-io $SUITE "$root" ${MIRROR:+"$MIRROR"} </dev/null >"$work/log" 2>&1 ||
+        fail 3 "mmdebstrap failed: $(tail -n 5 "$work/log")"
+    if [ "${PREPARE:-}" ]; then "$PREPARE" "$root"; fi
+}
+
+# in_root CMD...: its mounts and processes end with it, and it cannot change this machine's sysctls.
+in_root() {
+    # shellcheck disable=SC2016
+    unshare --mount --uts --pid --fork --kill-child chroot "$root" \
+        env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 SYSTEMD_OFFLINE=1 DEBIAN_FRONTEND=noninteractive \
+        sh -ec 'mount -t proc -o ro proc /proc; exec "$@"' sh "$@"
 }

@@ -83,6 +83,10 @@ def test_its_topologies_give_the_fabrics_that_they_describe(path):
 
 @each(RELEASE.glob("drills/*.yaml"))
 def test_its_drills_load_whole(path):
+    loads_whole(path)
+
+
+def loads_whole(path):
     written, drill = yaml.safe_load(path.read_text()), load_drill(path)
     assert drill.claim == written["claim"]
     assert len(drill.traffic) == len(written["traffic"])
