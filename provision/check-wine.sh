@@ -7,11 +7,13 @@ umask 022
 # shellcheck source=provision/box/common.sh
 . "$(dirname -- "$0")/box/common.sh"
 
-# windows ARGUMENTS...: runs lab.py, whose processes end with it.
+# windows ARGUMENTS...: runs lab.py, whose processes end with it. Wine's own C library lacks functions that numpy
+# calls, so Microsoft's, which comes with Python, takes its place.
 windows() {
     step "py lab.py $*"
-    in_root sh -ec 'cd "/my checkout"; export WINEDEBUG=-all WINEPATH="Z:\\python;Z:\\python\\Library\\bin"
-        [ -d ~/.wine ] || { wineboot --init; wineserver --wait; }
+    in_root sh -ec 'cd "/my checkout"; export WINEDEBUG=-all XDG_RUNTIME_DIR=/tmp
+        [ -d ~/.wine ] || { wineboot --init; cp /python/ucrtbase.dll ~/.wine/drive_c/windows/system32; wineserver -w; }
+        export WINEPATH="Z:\\python;Z:\\python\\Library\\bin" WINEDLLOVERRIDES="ucrtbase=n;winedbg.exe="
         wine /python/python.exe lab.py "$@"' sh "$@" </dev/null
 }
 

@@ -1,0 +1,47 @@
+"""Times every command, the Python API and the pages once on a small input, and once on one ten times as large.
+
+A command's time is that of the whole process, Python's start included. The small fabric has 8 hosts on four planes,
+and the large one 80. The brackets say what the small input has of the thing that grows. Commands on the kernel engine
+also wait for packets in slow motion. It needs root, Chromium, Mininet, QEMU and PyTorch.
+
+python -m benchmarks.every_command [PART...]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.every_command import kernel, pages, simulated
+from benchmarks.every_command.bench import Bench
+from benchmarks.harness import report
+
+PARTS = {
+    "simulated": (simulated.drills, simulated.months, simulated.others, simulated.python, pages.pages),
+    "kernel": (kernel.running_lab, kernel.forwarding, kernel.others),
+}
+
+
+def measure(parts: list[str], scale: int) -> dict[tuple[str, str], float]:
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), scale)
+        for part in parts:
+            for step in PARTS[part]:
+                step(bench)
+        return bench.seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    if unknown := set(parts := parser.parse_args().parts or [*PARTS]) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    small, large = measure(parts, 1), measure(parts, 10)
+    for (what, grows), seconds in small.items():
+        if more := large.get((what, grows)):
+            report(f"{what} ({grows})", f"{seconds:.2f} s, then {more:.2f} s: {more / seconds:.1f} times")
+        else:
+            report(what, f"{seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
