@@ -59,6 +59,11 @@ def capture(
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         missed = running.missed()
     if as_json:
+        #: `link`: the link that was captured, or the first of them
+        #: `ports`: the ports at which it was captured
+        #: `file`: the file that was written
+        #: `packets`: how many packets it holds
+        #: `missed`: how many found a capture ring full
         counts = {"packets": running.packets, "missed": missed}
         output.print_json({"link": running.port.link.name, "ports": ports, "file": file} | counts)
     else:

@@ -60,6 +60,12 @@ def collective(
         if result.error:
             break
     if as_json:
+        #: `kind`: the collective, like `allreduce`
+        #: `hosts`: the hosts that took part, in the ring's order
+        #: `compute_s`, `transport`, `qps`, `seed`: the options of those names
+        #: `line_rate_bps`: the rate of all of a host's links together. None with unlimited links
+        #: `verified`: whether every size ran without an error
+        #: `sizes`: one for each size that was run
         summary = {"kind": kind, "hosts": ranks, **options, "line_rate_bps": lab.topology.line_rate_bps}
         output.print_json({**summary, "verified": results[-1].verified, "sizes": [*map(asdict, results)]})
     else:

@@ -54,6 +54,7 @@ def decode(
 
         def decoded() -> Iterator[dict[str, Any]]:
             for number, record in enumerate(reader, start=1):
+                #: `packets.number`: the packet's place in the file, from 1
                 packet = {"number": number} | decoder.decode(record, ports, trim_dscps)
                 _tally(totals, packet)
                 yield packet
@@ -63,6 +64,10 @@ def decode(
         for text in _json_list(decoded()) if as_json else _lines(decoded(), verbose, names):
             print(text, end="", flush=live)
     if as_json:
+        #: `packets`: the decoded packets
+        #: `totals`: how many `packets` there were; how many were `mrc`, `roce`, `unknown` or `foreign`; how many were
+        #:   `trimmed` or `cut`; and how many had a right or wrong iCRC (`icrc_ok`, `icrc_bad`)
+        #: `warning`: None unless the file is cut or damaged
         print(f'"totals": {json.dumps(totals)},\n"warning": {json.dumps(reader.warning)}}}')
     else:
         sys.stdout.flush()

@@ -70,6 +70,10 @@ def export(
         files.write_text(out, text, executable=form == "script")
         output.note(f"Wrote {out}: {'a dashboard to import' if form == 'grafana' else diagram.summary(layout)}.")
     if as_json:
+        #: `format`: the format that was asked for
+        #: `nodes`, `links`: how many of each the fabric has
+        #: `file`: with `--out`, the file that was written
+        #: `content`: otherwise, the text of the export
         facts = {"format": form, "nodes": len(layout.nodes), "links": len(layout.links)}
         output.print_json(facts | ({"content": text} if out is None else {"file": str(out)}))
     elif out is None:

@@ -97,6 +97,10 @@ def heal(
         )
     removed = own
     if as_json:
+        #: `healed`: the faults that were lifted
+        #: `faults`: those that are left
+        #: `removed`: the changes made by hand that were undone
+        #: `dry_run`: whether all this was only listed
         faults = {"healed": [each.as_json() for each in healed], "faults": [each.as_json() for each in left]}
         output.print_json({**faults, "removed": [each._asdict() for each in removed], "dry_run": dry_run})
         return

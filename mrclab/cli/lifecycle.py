@@ -139,16 +139,17 @@ def warn_of_orphans(lab: "Lab") -> None:
 def facts(lab: "Lab") -> dict[str, Any]:
     topology = lab.topology
     return {
-        "name": lab.name,
-        "engine": lab.engine,
-        "dataplane": lab.dataplane,
-        "topology": topology.settings(),
-        "hosts": lab.hosts,
-        "namespaces": len(lab.layout.nodes),
-        "links": len(lab.layout.links),
+        "name": lab.name,  #: the lab's name
+        "engine": lab.engine,  #: its engine
+        "dataplane": lab.dataplane,  #: its data plane
+        "topology": topology.settings(),  #: the fabric, with the keys of a topology file
+        "hosts": lab.hosts,  #: the hosts' names
+        "namespaces": len(lab.layout.nodes),  #: how many nodes it has
+        "links": len(lab.layout.links),  #: how many links it has
+        #: the rate of all of a host's links together. None with unlimited links
         "line_rate_bps": topology.line_rate_bps,
-        "rtt_s": topology.round_trip_s,
-        "slow_motion": topology.slow_motion,
+        "rtt_s": topology.round_trip_s,  #: the fabric's unloaded round trip
+        "slow_motion": topology.slow_motion,  #: how many times slower than real scale it runs
     }
 
 

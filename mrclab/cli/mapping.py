@@ -47,6 +47,8 @@ def map_(
         found = (Mapper(lab) if duration_s is None else Mapper(lab, duration_s)).survey()
         changes = apply_denials(lab, found) if deny else None
     if as_json:
+        #: `denied`: the parts that are denied. Only the command adds this
+        #: `changes`: only with `--deny`
         report = found.as_json() | {"denied": lab.denied()}
         output.print_json(report | ({"changes": asdict(changes)} if changes else {}))
     else:

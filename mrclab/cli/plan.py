@@ -31,21 +31,28 @@ def _share(value: float | None) -> str:
 
 # By JSON key, which is also the name in `FabricSize`: the row's title and its format.
 _ROWS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "hosts": ("hosts (NICs)", _count),
-    "port_bps": ("link rate", format_rate),
-    "ports": ("ports a switch", _count),
-    "tiers": ("tiers", _count),
+    "hosts": ("hosts (NICs)", _count),  #: how many NICs it joins
+    "port_bps": ("link rate", format_rate),  #: the rate of a link
+    "ports": ("ports a switch", _count),  #: the ports of a switch, `k`
+    "tiers": ("tiers", _count),  #: the fewest tiers that hold the hosts
+    #: a leaf's hosts `d` over its uplinks `u`, which whole ports may put below what was asked for. None with one tier
     "leaf_ratio": ("oversubscription at a leaf", lambda ratio: "-" if ratio is None else format_ratio(ratio)),
+    #: one tier holds `k` hosts, and `t` tiers hold `k × d × (k/2)^(t-2)`
     "max_hosts": ("most hosts on these tiers", _count),
+    #: the switches of one plane, leaves first
     "switches_by_tier": ("switches a plane, leaves first", lambda counts: " + ".join(map(_count, counts))),
-    "switches": ("switches", _count),
-    "links": ("links", _count),
+    "switches": ("switches", _count),  #: the switches of all planes
+    "links": ("links", _count),  #: the links at the link rate, hosts' links included
+    #: transceivers of the NIC's rate, each serving one link end for each plane. Every link counts as optical
     "optics": ("optics, at the NIC's rate", _count),
-    "hops": ("switches on the longest path", _count),
+    "hops": ("switches on the longest path", _count),  #: the switches on the longest path
+    #: between the farthest two hosts: one through each top switch. Parallel links count once
     "paths_per_pair": ("paths a pair", _count),
+    #: in the fullest switch: one static uSID route for each neighbour
     "routes_per_switch": ("static routes a switch", _count),
+    #: what one failed uplink takes from its leaf's uplinks. None with one tier
     "link_failure_share": ("a failed uplink costs its leaf", _share),
-    "port_failure_share": ("a failed port costs its NIC", _share),
+    "port_failure_share": ("a failed port costs its NIC", _share),  #: what one failed port takes from its NIC
 }
 
 
@@ -104,6 +111,14 @@ def plan(
     written = None if out is None or full_size else _write_miniature(design, out, force)
     wholes = _write_full_size(design, rivals["single_plane"], out, force) if out and full_size else None
     if as_json:
+        #: `gpus`, `nic_bps`, `switch_bps`: what was asked for: the GPUs, and the whole rate of a NIC and of a switch
+        #: `single_plane`: the design for the same hosts on one plane. Its `switches_ratio` and `optics_ratio` are the
+        #:   planned design's count for each host, divided by its own. None if the switch has too few ports
+        #: `single_plane_three_tiers`: the same, with `switches_ratio` and `optics_ratio`, for a full plane of three
+        #:   tiers
+        #: `path`: one path through the fabric. None if there is no example
+        #: `scaled_down`: with `--out`: the `file`, its `topology` and `notes`. Otherwise None
+        #: `full_size`: with `--full-size`: the `file`, `topology` and `notes` of each fabric written. Otherwise None
         inputs = {"gpus": gpu_count, "nic_bps": design.nic_bps, "switch_bps": design.switch_bps}
         others = {key: rival and _figures(rival) | _ratios(design, rival) for key, rival in rivals.items()}
         print_json(inputs | _figures(design) | others | {"path": route, "scaled_down": written, "full_size": wholes})
@@ -166,6 +181,7 @@ def _single_plane(design: FabricSize, full_tiers: int | None) -> FabricSize | No
 
 def _figures(design: FabricSize) -> dict[str, Any]:
     ratio = design.leaf_ratio and float(design.leaf_ratio)
+    #: `planes`: how many planes it has
     return {"planes": design.planes} | {key: getattr(design, key) for key in _ROWS} | {"leaf_ratio": ratio}
 
 
@@ -205,6 +221,11 @@ def _route(design: FabricSize, path: DecodedPath) -> dict[str, Any]:
     first = path.source_leaf * design.hosts_per_leaf
     sources = [f"h{first}", f"h{min(first + design.hosts_per_leaf, design.hosts) - 1}"]
     ends = {"sources": sources, "destination": f"h{path.destination}"}
+    #: `address`: the IPv6 address that names the path
+    #: `sources`: the first and the last host that would use it
+    #: `destination`: the host that it leads to
+    #: `plane`, `spine`, `core`: the numbers of those that it crosses. None for a tier that it does not reach
+    #: `usids`: each `usid` of the address, in hex, with its `name`
     return {"address": address, **ends, "plane": path.plane, "spine": path.spine, "core": path.core, "usids": hops}
 
 

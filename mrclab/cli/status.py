@@ -34,6 +34,8 @@ def status(
     links = lab.layout.links if target is None else lab.layout.target(target).links
     counters = lab.counters_by_port_id()
     missing = Balance(lab.layout, counters).missing()
+    #: `ports.port`: the port's name, like `p0-leaf0:spine1`
+    #: `ports.missing`: the packets that this port sent, which have left its queue and which its peer did not receive
     ports = [
         {"port": port.name, **counters[port.id]._asdict(), "missing": missing.sent_by.get(port, 0)}
         for link in links
@@ -46,14 +48,18 @@ def status(
         output.print_json(
             lifecycle.facts(lab)
             | {
+                #: for each NIC, its `host`, whether it is `running`, its `pid` and its `state`
                 "agents": [
                     {"host": host, "running": not agent.trouble, "pid": agent.pid, "state": agent.state}
                     for host, agent in agents.items()
                 ],
+                #: the faults in force. Each is `orphaned` if the process that was to end it has been killed
                 "faults": [fault.as_json() | {"orphaned": fault in orphaned_faults} for fault in lab.faults()],
-                "orphaned_denials": orphaned_denials,
-                "denied": lab.denied(),
-                "ports": ports,
+                "orphaned_denials": orphaned_denials,  #: the denials that such a process has left behind
+                "denied": lab.denied(),  #: the parts that are denied
+                "ports": ports,  #: the ports of the target, or all
+                #: by switch, the packets that it received to forward, less those that it sent and those that full
+                #: queues dropped
                 "missing_in_switches": inside,
             }
         )

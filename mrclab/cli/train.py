@@ -35,6 +35,9 @@ def train(
         raise LabError(f"the training failed without any fault: {healthy.error}")
     mrc, roce = runs
     same = mrc.weights == healthy.weights and len(set(mrc.weights.values())) == 1
+    #: `engine`: always `kernel`
+    #: `same_weights`: whether every host of MRC's run with faults ended with the weights of the healthy run
+    #: `runs`: the healthy run, and then MRC's and RoCE's with faults
     result = {"engine": "kernel", "same_weights": same, "runs": [*map(asdict, (healthy, mrc, roce))]}
     write_text(out / "training.json", json.dumps(result, indent=2) + "\n")
     plot_training(healthy, [mrc, roce], out / "training.png")

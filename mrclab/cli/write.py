@@ -88,6 +88,7 @@ def write(
     finally:
         output.status_line("")
     if as_json:
+        #: `interrupted`: whether Ctrl-C ended it. Only the command adds this, and not after a failure
         output.print_json(asdict(result) | {"interrupted": interrupted})
     elif result.verified:
         print_result(result, lab.layout)
@@ -106,6 +107,8 @@ def paths(source: Source, destination: Destination, name: Name = None, as_json: 
 
     found = Lab(name).paths(source, destination)
     if as_json:
+        #: `source`, `destination`: the two hosts
+        #: `paths`: one for each EV
         output.print_json({"source": found[0]["route"][0], "destination": found[0]["route"][-1], "paths": found})
         return
     counters = ["packets", "losses", "marks", "trims"]

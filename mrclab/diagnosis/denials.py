@@ -16,9 +16,10 @@ from mrclab.results.metrics.maps import FINDING_KINDS
 
 @dataclass
 class Denials:
-    denied: list[str] = field(default_factory=list)  # just now
+    denied: list[str] = field(default_factory=list)  #: the parts that this map denied
+    #: those that an earlier map had denied, and this one saw to be well
     allowed: list[str] = field(default_factory=list)
-    not_denied: dict[str, str] = field(default_factory=dict)  # by target: why not
+    not_denied: dict[str, str] = field(default_factory=dict)  #: by target, why a finding was not denied
 
 
 def apply_denials(lab: Lab, found: FabricMap, hold: Collection[str] = (), owned: bool = False) -> Denials:

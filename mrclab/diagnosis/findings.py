@@ -10,16 +10,16 @@ UNEXPLAINED = "unexplained"  # the kind of a finding that names no part, but the
 
 @dataclass(frozen=True)
 class Finding:
-    target: str
-    kind: str
-    detail: str
-    loss: float | None = None  # the share lost at each crossing
-    rate_bps: float | None = None
-    delay_s: float | None = None  # added at each crossing
-    outages: int = 0  # those that began or ended while it was watched
-    one_way_from: str | None = None
-    alternatives: tuple[str, ...] = ()  # any one of these in its place fits the answers as well
-    suspects: tuple[str, ...] = ()  # of unexplained losses: the parts that all of their loops cross
+    target: str  #: a link, a switch or a whole plane
+    kind: str  #: `dead`, `lossy`, `flapping`, `slow` or `unexplained`
+    detail: str  #: the evidence, in words
+    loss: float | None = None  #: the share lost at each crossing, if the whole part loses alike
+    rate_bps: float | None = None  #: the measured rate of a slow part
+    delay_s: float | None = None  #: the delay that a slow part adds at each crossing
+    outages: int = 0  #: the outages that began or ended while it was watched
+    one_way_from: str | None = None  #: if only one direction is faulty, the end at which that starts
+    alternatives: tuple[str, ...] = ()  #: parts of which any one, in the target's place, fits the answers as well
+    suspects: tuple[str, ...] = ()  #: of unexplained losses: the parts that all of their loops cross
 
     def __str__(self) -> str:
         if self.kind == UNEXPLAINED:
@@ -29,14 +29,15 @@ class Finding:
 
 @dataclass(frozen=True)
 class FabricMap:
-    faults: list[Finding] = field(default_factory=list)
-    unobserved: dict[str, str] = field(default_factory=dict)  # by link or switch: why it cannot be called well
-    probes: int = 0
-    answered: int = 0
-    seconds: float = 0.0
-    rates_bps: dict[str, float] = field(default_factory=dict)  # by link, where it could be measured
-    warnings: list[str] = field(default_factory=list)  # why the map may have missed something
-    every_port_pair: bool = True  # False if the fabric is too large to probe between all ports of every switch
+    faults: list[Finding] = field(default_factory=list)  #: what it found
+    #: each link or switch (`target`) that cannot be called well, with the `reason`
+    unobserved: dict[str, str] = field(default_factory=dict)
+    probes: int = 0  #: how many probes were sent
+    answered: int = 0  #: how many came back
+    seconds: float = 0.0  #: how long the map took
+    rates_bps: dict[str, float] = field(default_factory=dict)  #: by link, its rate, where that could be measured
+    warnings: list[str] = field(default_factory=list)  #: why the map may have missed something
+    every_port_pair: bool = True  #: false if the fabric is too large to probe between all ports of every switch
 
     @property
     def verdict(self) -> str:
@@ -63,5 +64,6 @@ class FabricMap:
         return not named and target not in self.unobserved
 
     def as_json(self) -> dict[str, Any]:
+        #: `verdict`: `fail` if it found a fault, `inconclusive` if it has warnings or unobserved parts, or else `pass`
         unobserved = [{"target": target, "reason": reason} for target, reason in self.unobserved.items()]
         return {"verdict": self.verdict} | asdict(self) | {"unobserved": unobserved}

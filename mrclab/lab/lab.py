@@ -199,11 +199,12 @@ class Lab:
             report._asdict()
             | {
                 "plane": (path := planned[report.ev]).plane,
-                "spine": path.spine,
+                "spine": path.spine,  #: the number of its first spine. None if there is none, and where switches hash
+                #: the destination address that steers packets along it. None where switches hash
                 "address": path.segments[0] if steered else None,
-                "segments": path.segments if steered else [],
-                "route": path.route(unknown),
-                "delay_s": path.delay_s,
+                "segments": path.segments if steered else [],  #: that address, and then any that go into an SRH
+                "route": path.route(unknown),  #: the nodes along it, hosts included
+                "delay_s": path.delay_s,  #: the delay of its links, one way
             }
             for report in paths
         ]

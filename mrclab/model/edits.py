@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 
 class ManualEdit(NamedTuple):
-    node: str
-    text: str  # the shell command that makes it, or if there is none, a few words
-    repeatable: bool  # whether `text` is a command
+    node: str  #: the node that was changed
+    text: str  #: the shell command that makes it, or if there is none, a few words
+    repeatable: bool  #: whether `text` is a command
 
     def __str__(self) -> str:
         return f"{self.node}: {self.text if self.repeatable else f'({self.text})'}"

@@ -46,6 +46,10 @@ class Fault:
     match: Match | None = None  # the only frames that it hits
 
     def as_json(self) -> dict[str, object]:
+        #: `kind`, `target`, `value`: as for `mrclab fault`
+        #: `one_way`: whether it hits one direction only
+        #: `match`: if it hits only some frames: their `least_bytes` and `most_bytes`, and whether they may be `data` or
+        #:   `control`
         keys = {"kind": self.kind, "target": self.target, "value": self.value, "one_way": self.one_way}
         return keys | ({"match": self.match._asdict()} if self.match else {})
 

@@ -1,4 +1,4 @@
-"""Turns one captured frame into a flat dictionary, whatever its bytes are. docs/packets.md lists the keys."""
+"""Turns one captured frame into a flat dictionary, whatever its bytes are."""
 
 import re
 import struct
@@ -35,17 +35,18 @@ def decode_frame(frame: bytes, link_type: int = LINK_ETHERNET) -> Decoded:
 def decode(record: Record, ports: Collection[int] = UDP_PORTS, trim_dscps: Collection[int] = TRIM_DSCPS) -> Decoded:
     frame = record.frame
     packet: Decoded = {
-        "time_ns": record.time_ns,
-        "length": record.length,
-        "captured_length": len(frame),
-        "protocol": "foreign",
-        "name": "unreadable",
-        "cut": len(frame) < record.length,
-        "trimmed": False,
-        "icrc_ok": None,
-        "notes": [],
+        "time_ns": record.time_ns,  #: when it was captured. None if the file does not say
+        "length": record.length,  #: its length on the wire
+        "captured_length": len(frame),  #: how much of that was captured
+        "protocol": "foreign",  #: `mrc`, `roce`, `unknown` or `foreign`
+        "name": "unreadable",  #: what it is, like `SACK`
+        "cut": len(frame) < record.length,  #: whether its bytes end early for another reason than a trim
+        "trimmed": False,  #: whether a switch trimmed it
+        "icrc_ok": None,  #: whether its iCRC is right. None where that cannot be checked
+        "notes": [],  #: what else is odd about it
     }
     if record.interface:
+        #: `interface`: the interface that captured it, if the file says
         packet["interface"] = record.interface
     network = Network()
     try:
@@ -73,32 +74,39 @@ def _usids(address: str) -> tuple[str, ...]:
 
 def _ip_fields(header: IpHeader) -> Decoded:
     fields = {
-        "ip_version": header.version,
-        "source": header.source,
-        "destination": header.destination,
-        "dscp": header.traffic_class >> 2,
-        "ecn": header.traffic_class & 3,
-        "flow_label": header.flow_label,
-        "hop_limit": header.hop_limit,
+        "ip_version": header.version,  #: 4 or 6. This and the keys down to `srh` are of the innermost IP header
+        "source": header.source,  #: the source address
+        "destination": header.destination,  #: the destination address
+        "dscp": header.traffic_class >> 2,  #: the DSCP
+        "ecn": header.traffic_class & 3,  #: the two ECN bits
+        "flow_label": header.flow_label,  #: the flow label. None in IPv4
+        "hop_limit": header.hop_limit,  #: the hop limit, or IPv4's time to live
     }
     if header.version == 6 and (usids := _usids(header.destination)):
+        #: `usids`: the uSIDs in the destination address, if it has any
         fields["usids"] = list(usids)
     if header.segments is not None:
         ahead = [usid for segment in reversed(header.segments[: header.segments_left]) for usid in _usids(segment)]
+        #: `srh`: if it has one: `segments` in wire order, which is last first; `segments_left`; and `usids`, those of
+        #:   the segments that are left, in the order of the path
         fields["srh"] = {"segments": header.segments, "segments_left": header.segments_left, "usids": ahead}
     return fields
 
 
 def _add_network(packet: Decoded, network: Network) -> None:
     if network.vlans:
+        #: `vlans`: its VLAN ids, if it has any
         packet["vlans"] = network.vlans
     if network.erspan is not None:
+        #: `erspan`: of a mirrored frame: the `type`, the `session`, and the `source` and `destination` of the copy
         packet["erspan"] = network.erspan._asdict()
     if any(PROTOCOL_NAMES.get(header.protocol) == "Ethernet" for header in network.headers):
         packet["notes"].append("Ethernet in SRv6")
     if network.pauses is not None:
+        #: `pauses`: of a PFC frame: `priority` and `quanta` for each priority that it selects
         packet["pauses"] = [{"priority": priority, "quanta": quanta} for priority, quanta in network.pauses.items()]
     if network.headers:
+        #: `outer`: the keys from `ip_version` to `srh` for the outer IP header. None if there is only one
         packet["outer"] = _ip_fields(network.headers[0]) if len(network.headers) > 1 else None
         packet.update(_ip_fields(network.headers[-1]))
 
@@ -108,8 +116,10 @@ def _add_ports(packet: Decoded, frame: bytes, inner: IpHeader) -> None:
     packet["name"] = PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")
     if protocol in (UDP, _TCP):
         need(frame, at + _UDP_BYTES, packet["name"])
+        #: `source_port`, `destination_port`: of UDP or TCP
         packet["source_port"], packet["destination_port"], length = struct.unpack_from("!3H", frame, at)
         if protocol == UDP:
+            #: `udp_length`: the length in its UDP header
             packet["udp_length"] = length
     elif protocol in _ICMP_NAMES and at < len(frame):
         packet["name"] += " " + _ICMP_NAMES[protocol].get(frame[at], f"type {frame[at]}")
@@ -120,6 +130,7 @@ def _add_transport(packet: Decoded, frame: bytes, inner: IpHeader, trim_dscps: C
     packet["protocol"] = "unknown"
     need(frame, at + 1, "BTH")
     opcode = OPCODES.get(frame[at]) or Opcode("unknown", f"opcode {frame[at]:#04x}", (), True)
+    #: `headers`: the names of its transport headers, whose fields are further keys
     packet.update(BTH.read(frame[at : at + BTH.size]), protocol=opcode.protocol, name=opcode.name, headers=["BTH"])
     at += BTH.size
     # Without an outer header a switch shortens the only IP length there is, so UDP's tells what was sent.
@@ -139,6 +150,7 @@ def _add_transport(packet: Decoded, frame: bytes, inner: IpHeader, trim_dscps: C
     if spare < 0:
         packet["notes"].append(f"malformed: {-spare} bytes too short for its headers")
     elif opcode.has_payload:
+        #: `payload_length`: the payload's bytes as sent, without the pad
         packet["payload_length"] = spare
     elif spare:
         packet["notes"].append(f"malformed: {spare} bytes follow its headers")
@@ -165,20 +177,24 @@ def _judge_trim(packet: Decoded, opcode: Opcode, whole: bool, trim_dscps: Collec
 def _add_meanings(packet: Decoded) -> None:
     """Values that travel in a field with another name."""
     if packet["name"].startswith("Endpoint") and "psn" in packet:
+        #: `request_id`: of an endpoint request or response
         packet["request_id"] = packet["psn"] & 0xFFFF
         if packet["dqp"] != ENDPOINT_QPN:
             packet["notes"].append(f"endpoint packets belong on QP {ENDPOINT_QPN}")
     if packet.get("pr") and "ack_psn_offset" in packet:
+        #: `probe_id`: of a probe, or of a SACK that answers one
         packet["probe_id"] = packet["ack_psn_offset"] & 0xFFFF
     if "sack_bitmap" in packet:
         base = packet["cack_psn"] + packet["sack_offset"]
         ignored = min(max(1 - packet["sack_offset"], 0), 64)  # the bits at or below cack_psn
         bits = f"{packet['sack_bitmap'] >> ignored << ignored:064b}"[::-1]
         runs = (run.span() for run in re.finditer("1+", bits))
+        #: `sacked`: `[first, last]` for each run of the PSNs that a SACK's bitmap reports above `cack_psn`
         packet["sacked"] = [[(base + start) % PSN_SPACE, (base + stop - 1) % PSN_SPACE] for start, stop in runs]
 
 
 def _check_icrc(packet: Decoded, frame: bytes, inner: IpHeader) -> None:
+    #: `icrc`: the iCRC that it carries
     packet["icrc"] = int.from_bytes(frame[-ICRC_BYTES:], "little")
     expected = compute_icrc(frame[inner.start : -ICRC_BYTES], inner.payload - inner.start)
     if packet["icrc"] == expected:
@@ -186,4 +202,5 @@ def _check_icrc(packet: Decoded, frame: bytes, inner: IpHeader) -> None:
     elif inner.segments is not None:
         packet["notes"].append("an SRH sits in the packet's own IPv6 header, so the bytes under the iCRC have changed")
     else:
+        #: `icrc_expected`: the right iCRC, only if the two differ
         packet.update(icrc_ok=False, icrc_expected=expected)

@@ -15,33 +15,33 @@ if TYPE_CHECKING:
 class TrainingStep:
     """As rank 0 printed it."""
 
-    number: int
-    ended_s: float
-    seconds: float
-    loss: float
+    number: int  #: the step's number
+    ended_s: float  #: when it ended
+    seconds: float  #: how long it took
+    loss: float  #: the training loss
 
 
 @dataclass(frozen=True)
 class FaultSpan:
     """A fault, and the times between which it was in force."""
 
-    label: str
-    target: str
-    during_s: list[tuple[float, float]]
+    label: str  #: the fault, in words
+    target: str  #: the part that it hit
+    during_s: list[tuple[float, float]]  #: the start and end of each time in which it was in force
 
 
 @dataclass
 class TrainingRun:
     """Instants count from the start of the first step."""
 
-    name: str
-    transport: str
-    steps: list[TrainingStep] = field(default_factory=list)
-    faults: list[FaultSpan] = field(default_factory=list)
-    weights: dict[str, str] = field(default_factory=dict)  # by host: the SHA-256 of those that it ended with
-    error: str | None = None
-    ended_s: float = 0.0
-    warnings: list[str] = field(default_factory=list)  # how the machine, and not the fabric, limited it
+    name: str  #: the run, in words
+    transport: str  #: `mrc` or `roce`
+    steps: list[TrainingStep] = field(default_factory=list)  #: the steps, as rank 0 printed them
+    faults: list[FaultSpan] = field(default_factory=list)  #: the faults that it met
+    weights: dict[str, str] = field(default_factory=dict)  #: by host, the SHA-256 of the weights that it ended with
+    error: str | None = None  #: why it failed, if it did
+    ended_s: float = 0.0  #: when it ended. Like all its times, this counts from the start of the first step
+    warnings: list[str] = field(default_factory=list)  #: how the machine, and not the fabric, limited it
 
 
 def plot_training(healthy: TrainingRun, runs: Sequence[TrainingRun], file: Path) -> None:

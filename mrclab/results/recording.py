@@ -1,4 +1,4 @@
-"""What a drill records. Its JSON form is these fields under these names; docs/drills.md describes them.
+"""What a drill records. Its JSON form is these fields under these names.
 
 Times count from the start of the drill. Stored results must open in every later release: add fields with defaults,
 and never rename one.
@@ -20,51 +20,59 @@ Spans = list[Span]
 
 @dataclass(kw_only=True)
 class TimelineEvent:
-    """Something that the timeline did. `end_s` is when it was undone, if it was."""
+    """Something that the timeline did."""
 
-    time_s: float
-    action: str
-    text: str
-    kind: str | None = None  # of a fault
-    target: str | None = None
-    end_s: float | None = None
+    time_s: float  #: when it happened
+    action: str  #: `fault`, `heal`, `deny`, `allow`, `map`, or `routing` for a change of a leaf's routes
+    text: str  #: the event, in words
+    kind: str | None = None  #: the kind of a fault
+    target: str | None = None  #: the part of the fabric that it concerns
+    end_s: float | None = None  #: when it was undone, if it was
+    #: a fault's `kind`, `target`, `value`, `one_way` and any `match`; or a map's `start_s` and `faults`
     details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
 class EvChange:
-    time_s: float
-    ev: int
-    plane: int
-    route: list[str]  # the nodes along it, hosts included; "?" is all that the switches choose
-    state: str
-    cause: str
-    lost_at_s: float | None = None
+    time_s: float  #: when the state changed
+    ev: int  #: the EV's number
+    plane: int  #: the plane of its path
+    route: list[str]  #: the nodes along its path, hosts included. `?` stands for all that the switches choose
+    state: str  #: the new state: `GOOD`, `SKIP`, `ASSUMED_BAD` or `DENIED`
+    cause: str  #: why it changed, like `lost` or `probed`
+    lost_at_s: float | None = None  #: of a retirement: when the first of the lost packets was sent
 
 
 @dataclass(kw_only=True)
 class FlowSeries:
     """One QP, or in a matrix all of a pair's. Each counter is a running total, with a value for each of `time_s`."""
 
-    source: str
-    destination: str
-    time_s: list[float] = field(default_factory=list)
+    source: str  #: the sending host
+    destination: str  #: the receiving host
+    time_s: list[float] = field(default_factory=list)  #: the times of the samples
+    #: running totals at each of `time_s`: `placed_bytes` of payload stored for the first time; data `packets` sent, and
+    #: `retransmits` among them; packets reported `trimmed` or `marked`, or given up for `lost`; `timeouts`; packets
+    #: `recovered` by a resend, and their summed `recovery_s`; and the algorithms' own counters
     counters: dict[str, list[float]] = field(default_factory=dict)
-    plane_packets: list[list[int]] = field(default_factory=list)  # by sample, then by plane
-    ev_changes: list[EvChange] = field(default_factory=list)
-    spines: list[str] | None = None  # the switches, other than leaves, at which a hashed flow was seen
-    finished_s: float | None = None  # when its workload had sent all that it had to
-    stalls: Spans = field(default_factory=list)  # it had a write outstanding, and delivered nothing in order
-    hung_s: float | None = None  # when it stopped for good, if it did so and did not fail
+    #: running totals of the data packets sent, for each sample and then for each plane
+    plane_packets: list[list[int]] = field(default_factory=list)
+    ev_changes: list[EvChange] = field(default_factory=list)  #: the changes of its EVs' states
+    #: where switches hash: the switches, other than leaves, at which it was seen, in order along the path
+    spines: list[str] | None = None
+    finished_s: float | None = None  #: when its workload had sent all that it had to
+    #: the start and end of each time in which it had a write outstanding, and delivered nothing in order
+    stalls: Spans = field(default_factory=list)
+    hung_s: float | None = None  #: when it stopped for good, if it did so and did not fail
 
 
 @dataclass(kw_only=True)
 class StepRecord:
-    start_s: float
-    end_s: float
-    bus_bandwidth_bps: float | None = None  # a job has none
-    compute_s: float = 0.0  # with which it began: the longest of any host
-    parts: dict[str, float] = field(default_factory=dict)  # of a job: compute, bubble, and each kind of communication
+    start_s: float  #: when the step began
+    end_s: float  #: when it ended
+    bus_bandwidth_bps: float | None = None  #: a collective's bus bandwidth in this step. None for a job
+    compute_s: float = 0.0  #: the compute with which it began: the longest of any host
+    #: by use, the seconds of a job's step: `compute`, `bubble`, and what each kind of communication added
+    parts: dict[str, float] = field(default_factory=dict)
 
     @property
     def exposed_s(self) -> float:
@@ -79,12 +87,12 @@ class StepRecord:
 class FlowRecord:
     """One flow of a given size, from its start until its sender knew that all of it had arrived."""
 
-    source: str
-    destination: str
-    size: int
-    start_s: float | None  # None: it never started
-    time_s: float | None  # None: it did not finish
-    ideal_s: float | None  # the least that the healthy, idle fabric allows. None on unlimited links
+    source: str  #: the sending host
+    destination: str  #: the receiving host
+    size: int  #: its payload, in bytes
+    start_s: float | None  #: when it started. None if it never did
+    time_s: float | None  #: how long it took. None if it did not finish
+    ideal_s: float | None  #: the least time that the healthy, idle fabric allows. None on unlimited links
 
     @property
     def taken_s(self) -> float:
@@ -97,28 +105,34 @@ class FlowRecord:
 
 @dataclass(kw_only=True)
 class TrafficSeries:
-    name: str
-    kind: str
-    transport: str
-    start_s: float
-    end_s: float  # when it was stopped, or the last of its transfers finished or failed
-    finished: bool = False  # it sent all that it had to
-    errors: list[str] = field(default_factory=list)
-    time_s: list[float] = field(default_factory=list)
+    name: str  #: the entry's name
+    kind: str  #: its kind of traffic, like `write` or `allreduce`
+    transport: str  #: `mrc`, `roce` or `tcp`
+    start_s: float  #: when it started
+    end_s: float  #: when it was stopped, or the last of its transfers finished or failed
+    finished: bool = False  #: whether it sent all that it had to
+    errors: list[str] = field(default_factory=list)  #: why its transfers failed
+    time_s: list[float] = field(default_factory=list)  #: the times of the samples
+    #: a running total, at each of `time_s`, of the bytes that were compared at the receiver and were right
     verified_bytes: list[int] = field(default_factory=list)
-    corrupt_bytes: int = 0
+    corrupt_bytes: int = 0  #: the bytes that were compared and were wrong
+    #: one for each QP, or for each pair of hosts of `matrix` and `arrivals`
     flows: list[FlowSeries] = field(default_factory=list)
-    steps: list[StepRecord] = field(default_factory=list)
+    steps: list[StepRecord] = field(default_factory=list)  #: the steps of a collective or a job
+    #: one for each flow that has a size, in the order of the matrix
     flow_records: list[FlowRecord] = field(default_factory=list)
-    planned_end_s: float | None = None
-    congestion_control: str | None = None  # of MRC traffic, with the settings that were given
-    path_selection: str | None = None
-    stalls: Spans = field(default_factory=list)  # a write was outstanding, and no flow delivered anything in order
-    waits: Spans = field(default_factory=list)  # a write was outstanding, and no message arrived whole
-    failed_s: float | None = None  # when the first of its transfers failed
-    rates: RateSeries | None = None  # the flow engine records these in the place of `flows` and `flow_records`
-    job: JobSeries | None = None
-    month: MonthSeries | None = None  # of a job that checkpoints and restarts. Its `steps` has one healthy step
+    planned_end_s: float | None = None  #: when the drill was to stop it
+    congestion_control: str | None = None  #: the algorithm of MRC traffic, with the settings that were given
+    path_selection: str | None = None  #: its path selector, with the settings that were given
+    #: the start and end of each time in which a write was outstanding, and no flow delivered anything in order
+    stalls: Spans = field(default_factory=list)
+    #: the same for times in which a write was outstanding, and no message arrived whole
+    waits: Spans = field(default_factory=list)
+    failed_s: float | None = None  #: when the first of its transfers failed
+    rates: RateSeries | None = None  #: what the flow engine records in the place of `flows` and `flow_records`
+    job: JobSeries | None = None  #: only of a training job or a trace
+    #: only of a job that checkpoints and restarts. Its `steps` then has one healthy step
+    month: MonthSeries | None = None
 
     def __post_init__(self) -> None:
         """The results of earlier releases know only when the whole entry ended."""
@@ -175,21 +189,23 @@ class TrafficSeries:
 
 @dataclass(kw_only=True)
 class PortSeries:
-    """Sums over the ports of one target, as running totals; but `queue_bytes` is the deepest switch queue.
+    """Sums over the ports of one target."""
 
-    `tx_bytes` has all that a port has taken, and `waiting_bytes` is the part of that which is still in its queue.
-    """
-
-    ports: int
-    time_s: list[float] = field(default_factory=list)
+    ports: int  #: how many ports the target has
+    time_s: list[float] = field(default_factory=list)  #: the times of the samples
+    #: running totals over those ports, at each of `time_s`: `tx_bytes`, `marks`, `trims`, `queue_drops`, `link_drops`,
+    #: `transit_drops` and `corrupted`, and with PFC `pauses_sent`, `paused_ns` and `watchdog_trips`. `waiting_bytes` is
+    #: the part of `tx_bytes` that is still queued, and `queue_bytes` is the deepest switch queue
     counters: dict[str, list[float]] = field(default_factory=dict)
-    paused_s: dict[str, list[float]] = field(default_factory=dict)  # of the whole fabric: by each port that PFC paused
+    #: by port, a running total of the time for which PFC paused it. Only `all` has any
+    paused_s: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
 class Series:
-    traffic: list[TrafficSeries] = field(default_factory=list)
-    ports: dict[str, PortSeries] = field(default_factory=dict)  # by target
-    metrics: list[str] | None = None  # those that the engine measures. None: all
-    fabric: FabricUse | None = None  # of the flow engine
-    faults: FaultLog | None = None  # of a month, in the place of events
+    traffic: list[TrafficSeries] = field(default_factory=list)  #: one for each traffic entry
+    #: by target: `all`, and each one that the drill measures
+    ports: dict[str, PortSeries] = field(default_factory=dict)
+    metrics: list[str] | None = None  #: the metrics that the engine measures. None if it measures all
+    fabric: FabricUse | None = None  #: only from the flow engine
+    faults: FaultLog | None = None  #: the faults of a month, in the place of `events`

@@ -26,68 +26,74 @@ Unfinished = Literal["failed", "hung", "never"]
 
 @dataclass(kw_only=True)
 class Measurement:
-    metric: str
-    label: str | None = None
-    of: str | None = None
-    target: str | None = None
-    during_s: tuple[float, float]
-    percentile: float | str | None = None  # of a metric of flows: a number, or "mean"
-    larger_than: int | None = None  # the sizes of the flows that count
-    up_to: int | None = None
-    unit: str
-    measured: float | None  # None: there was nothing to measure
-    subject: str  # all of the above but the value, in words
-    shown: str  # the value, in words
-    cause: str | None = None  # why there was nothing to measure
-    unfinished: Unfinished | None = None  # every summary ranks such a figure last, whatever its value
-    caveat: str | None = None  # what its traffic met that the flow engine cannot model
+    metric: str  #: the metric's name
+    label: str | None = None  #: the name that the drill gave this figure
+    of: str | None = None  #: the traffic entry that was measured. None for all of them
+    target: str | None = None  #: the part of the fabric that was measured. None for all of it
+    during_s: tuple[float, float]  #: the start and the end of the window
+    percentile: float | str | None = None  #: of a metric of flows: a number, or `mean`
+    larger_than: int | None = None  #: only flows of more than this many bytes count
+    up_to: int | None = None  #: only flows of at most this many bytes count
+    unit: str  #: `bps`, `s`, `real_s`, `share`, `index`, `factor`, `count`, `gpu_hours` or `bytes`
+    measured: float | None  #: the value. None if there was nothing to measure
+    subject: str  #: what was measured, in words
+    shown: str  #: the value, in words
+    cause: str | None = None  #: why there was nothing to measure
+    #: `failed` or `hung` if the traffic had done so, and `never` if what the figure times did not end. Every summary
+    #: ranks such a figure last, whatever its value
+    unfinished: Unfinished | None = None
+    caveat: str | None = None  #: what its traffic met that the flow engine cannot model
 
 
 @dataclass(kw_only=True)
 class Check(Measurement):
-    at_least: float | None = None
-    at_most: float | None = None
-    expected: str
-    verdict: Verdict | Literal["not measured"]
+    at_least: float | None = None  #: the lower bound, in the figure's unit
+    at_most: float | None = None  #: the upper bound
+    expected: str  #: the bounds, in words
+    verdict: Verdict | Literal["not measured"]  #: `pass`, `fail`, `inconclusive` or `not measured`
 
 
 @dataclass(kw_only=True)
 class DrillResult:
-    version: int = VERSION
-    name: str
-    claim: str
-    published: str | None = None
-    changes: list[str] = field(default_factory=list)  # to the drill as it is written, like `retire=false`
-    compared_as: str | None = None  # in a comparison, the design that this run was on, in words
-    verdict: Verdict
-    checks: list[Check]
-    measurements: list[Measurement] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)  # why traffic failed, or why the drill aborted
-    error_status: int | None = None  # with the verdict `error`: the exit status that goes with its cause
-    warnings: list[str] = field(default_factory=list)  # how the machine failed to keep up
-    slowdown: float = 1
-    suggested_slowdown: float | None = None
-    attempts: int = 1  # all but the last, which this is, were inconclusive
-    seed: int
-    duration_s: float
-    topology: dict[str, Any]
-    line_rate_bps: float | None
-    rtt_s: float
-    slow_motion: float | None
-    capacity_left: float | None = None  # the metric of that name, over the whole drill
-    additions: list[str] | None = None  # the unpublished rules that were on. None: the result is older than this key
-    algorithm_counters: dict[str, float] = field(default_factory=dict)  # totals over all QPs, like `nscc.decreases`
-    engine: str = "kernel"
-    dataplane: str
-    kernel: str  # its release; empty in virtual time
-    started: str  # ISO 8601, in UTC
-    notes: list[str] = field(default_factory=list)  # what a reader must know to make sense of the figures
-    source: str | None = None  # the drill's file, from the folder of results. None for a shipped drill
-    timeline: list[str] | None = (
-        None  # as it was planned, without any slowdown. None: the result is older than this key
-    )
-    events: list[TimelineEvent] = field(default_factory=list)
-    series: Series = field(default_factory=Series)
+    version: int = VERSION  #: the version of this format
+    name: str  #: the drill's name
+    claim: str  #: what the drill sets out to show
+    published: str | None = None  #: the published result that the drill refers to
+    #: what `--set`, `--seed` or a control changed, like `retire=false`
+    changes: list[str] = field(default_factory=list)
+    compared_as: str | None = None  #: in a comparison, the design that this run was on, in words
+    verdict: Verdict  #: `pass`, `fail`, `inconclusive` or `error`
+    checks: list[Check]  #: one for each entry of the drill's `expect`
+    measurements: list[Measurement] = field(default_factory=list)  #: one for each entry of the drill's `report`
+    errors: list[str] = field(default_factory=list)  #: why traffic failed, or why the drill aborted
+    error_status: int | None = None  #: with the verdict `error`: the exit status that goes with its cause
+    warnings: list[str] = field(default_factory=list)  #: how the machine failed to keep up
+    slowdown: float = 1  #: the factor by which the drill was slowed down
+    suggested_slowdown: float | None = None  #: a slowdown that this machine should keep up with, if it fell behind
+    attempts: int = 1  #: how often the drill was run. This is the last run, and the others were inconclusive
+    seed: int  #: the seed of the run's random choices
+    duration_s: float  #: how long the drill ran
+    topology: dict[str, Any]  #: the fabric, with the keys of a topology file
+    line_rate_bps: float | None  #: the rate of all of a host's links together. None with unlimited links
+    rtt_s: float  #: the fabric's unloaded round trip
+    slow_motion: float | None  #: how many times slower than real scale the fabric ran
+    capacity_left: float | None = None  #: the metric of that name, over the whole drill
+    #: the lab's unpublished rules that were on. None in a result that is older than this key
+    additions: list[str] | None = None
+    #: by name, like `nscc.decreases`: the total of an algorithm's own counter over all QPs
+    algorithm_counters: dict[str, float] = field(default_factory=dict)
+    engine: str = "kernel"  #: `kernel`, `virtual` or `flow`
+    dataplane: str  #: the kernel engine's data plane
+    kernel: str  #: the release of Linux. It is empty in virtual time
+    started: str  #: when the run began: ISO 8601, in UTC
+    #: sentences on what shaped the figures, such as uneven planes, or the goodput that a map's probes took
+    notes: list[str] = field(default_factory=list)
+    source: str | None = None  #: the drill's file, from the folder of results. None for a shipped drill
+    #: the timeline as planned, without any slowdown, which `diff` compares. None in a result that is older than this
+    #: key
+    timeline: list[str] | None = None
+    events: list[TimelineEvent] = field(default_factory=list)  #: what the timeline did
+    series: Series = field(default_factory=Series)  #: the recording. Only the drill's own file has it
 
     def as_json(self, series: bool = True) -> dict[str, Any]:
         fields: dict[str, Any] = _serializer().dump_python(self, exclude=None if series else {"series"})
@@ -131,7 +137,7 @@ def exit_status(verdict: Verdict, results: Iterable[DrillResult]) -> int:
 def summary(results: list[DrillResult]) -> dict[str, Any]:
     """What `--json` prints."""
     return {
-        "version": VERSION,
-        "verdict": overall_verdict(result.verdict for result in results),
-        "drills": [result.as_json(series=False) for result in results],
+        "version": VERSION,  #: the version of this format
+        "verdict": overall_verdict(result.verdict for result in results),  #: the worst of the drills' verdicts
+        "drills": [result.as_json(series=False) for result in results],  #: each drill's result, without `series`
     }

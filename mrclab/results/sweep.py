@@ -139,14 +139,34 @@ class Sweep:
         return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
     def as_json(self) -> dict[str, Any]:
+        #: `version`: the version of this format
+        #: `verdict`: the worst over the runs, or `error` if some were not made. A missed check counts only in a
+        #:   comparison's runs of MRC with no varied key and no added loss
+        #: `name`, `claim`, `published`: the drill's
+        #: `engine`: the engine that made the runs
+        #: `axes`: by varied key, its values
+        #: `seeds`: how many seeds each setting was run with
+        #: `notes`: sentences on what shaped the figures
+        #: `planned_runs`: how many runs were planned
+        #: `drills`: the runs that have ended, in the order of the plan
         facts = {key: getattr(self, key) for key in ("name", "claim", "published", "engine", "axes", "seeds", "notes")}
         drills = [*map(self._run_as_json, self.runs)]
         return {"version": VERSION, "verdict": self.verdict, **facts, "planned_runs": self.planned, "drills": drills}
 
     def _run_as_json(self, run: SweepRun) -> dict[str, Any]:
+        #: `point`: by varied key, its value in this run
+        #: `figures`: by heading, the value of each check and measurement. None if it has none, or the run cannot be
+        #:   trusted
+        #: `outcome`: `finished`, `running`, `still stalled`, `failed`, `corrupt data` or `aborted`
+        #: `file`: the run's whole result, as a path from the folder
         figures = {each.heading: run.measured(each) for each in self.figures}
         own = {"point": run.point, "figures": figures, "outcome": run.outcome, "file": run.file}
         if self.is_comparison:
+            #: `design`: in a comparison, the design's name
+            #: `added_loss`: in a comparison, the random loss that `--loss` added
+            #: `clock`: in a comparison, `slow_motion`, or `real_time` if timers of BGP or TCP ran that were not slowed
+            #: `paths`: in a comparison, where each hashed flow was seen: its traffic entry (`of`), `source`,
+            #:   `destination`, and in `spines` every switch but the leaves, in order along the path
             own |= {"design": run.design.name, "added_loss": run.loss, "clock": run.clock, "paths": run.paths}
         return own | run.result.as_json(series=False)
 

@@ -49,28 +49,27 @@ class Tolerances:
 
 @dataclass(frozen=True)
 class FigureChange:
-    """`change` is a share of the old value, at real scale. It is None if that was 0, or if either value is missing."""
-
-    status: Status
-    metric: str
-    label: str | None
-    subject: str
-    old: float | None
-    new: float | None
+    status: Status  #: as for a drill
+    metric: str  #: the metric's name
+    label: str | None  #: the name that the drill gave this figure
+    subject: str  #: what was measured, in words
+    old: float | None  #: the old value
+    new: float | None  #: the new value
+    #: the difference as a share of the old value, at real scale. None if that was 0, or either is missing
     change: float | None
-    text: str
+    text: str  #: the change, in words
 
 
 @dataclass(frozen=True)
 class DrillChange:
-    name: str
-    status: Status
-    old_verdict: str | None
-    new_verdict: str | None
-    remark: str = ""
-    settings: list[str] = field(default_factory=list)  # how the two runs were set up differently
-    figures: list[FigureChange] = field(default_factory=list)
-    edits: list[str] = field(default_factory=list)  # to the drill's faults and bounds
+    name: str  #: the drill's name
+    status: Status  #: `worse`, `edited`, `not compared`, `better`, `changed`, `new` or `same`: the first that applies
+    old_verdict: str | None  #: None if the old results lack the drill
+    new_verdict: str | None  #: None if the new results lack it
+    remark: str = ""  #: why the figures were not compared, if they were not
+    settings: list[str] = field(default_factory=list)  #: how the two runs were set up differently
+    figures: list[FigureChange] = field(default_factory=list)  #: each figure, old against new
+    edits: list[str] = field(default_factory=list)  #: changes to the drill's faults and bounds
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,11 @@ class Difference:
         return EXIT_FAILED if found & {"worse", "edited"} else EXIT_INCONCLUSIVE if "not compared" in found else 0
 
     def as_json(self) -> dict[str, Any]:
+        #: `version`: the version of this format
+        #: `verdict`: `pass`, `fail` or `inconclusive`
+        #: `tolerance`: the share of its old value by which a figure may move
+        #: `tolerances`: by metric, a share that takes the place of that one
+        #: `changes`: one for each drill
         verdict = {0: "pass", EXIT_FAILED: "fail", EXIT_INCONCLUSIVE: "inconclusive"}[self.exit_status]
         tolerances = {"tolerance": self.tolerances.usual, "tolerances": dict(self.tolerances.by_metric)}
         return {"version": VERSION, "verdict": verdict, **tolerances, "changes": [*map(asdict, self.drills)]}

@@ -16,22 +16,22 @@ from nic_agent.transport.counters import QpCounters
 
 @dataclass(frozen=True, kw_only=True)
 class CollectiveResult:
-    size_bytes: int
-    steps: int  # that were timed
-    seconds: float | None  # the collective's mean time; None if no step ended
-    median_step_s: float | None  # steps include compute
-    worst_step_s: float | None
-    algorithm_bps: float
-    bus_bps: float
-    retransmits: int
-    trimmed: int
-    straggler: str | None  # in most steps
-    corrupt_bytes: int
-    verified: bool
-    error: str | None
-    warnings: list[str]  # how the machine failed to keep up
-    slowdown: int  # that would let it
-    slow_ports: list[str]  # whose shapers were slowed by hand
+    size_bytes: int  #: the collective's size
+    steps: int  #: how many steps were timed
+    seconds: float | None  #: the collective's mean time. None if no step ended
+    median_step_s: float | None  #: the median step, with its compute
+    worst_step_s: float | None  #: the longest step, with its compute
+    algorithm_bps: float  #: the size over the mean time
+    bus_bps: float  #: what each NIC sent in that time: the figure to hold against line rate
+    retransmits: int  #: the data packets sent again
+    trimmed: int  #: the trim NACKs that reached the senders
+    straggler: str | None  #: the host that was the straggler in most steps, if one was
+    corrupt_bytes: int  #: the bytes of the results that were wrong
+    verified: bool  #: whether there was no error
+    error: str | None  #: why it failed, if it did
+    warnings: list[str]  #: how the machine failed to keep up
+    slowdown: int  #: a slowdown that would let it keep up
+    slow_ports: list[str]  #: the ports whose shapers were slowed by hand
 
 
 def time_collective(

@@ -28,33 +28,36 @@ PROGRESS_S = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class WriteResult:
-    source: str
-    destination: str
-    transport: str
-    bytes: int  # that arrived and were checked
-    seconds: float
-    goodput_bps: float
-    line_rate_bps: float | None
-    packets: int
-    retransmits: int
-    trimmed: int
-    marked: int
-    lost: int
-    timeouts: int
-    retirements: int
-    paths_used: int
-    plane_packets: list[int]
-    qp_spines: list[list[str]] | None  # for RoCE: the switches, other than leaves, at which each QP was seen
-    corrupt_bytes: int
-    verified: bool
-    error: str | None
-    warnings: list[str] = field(default_factory=list)  # how the machine failed to keep up
-    slowdown: int = 1  # that would let it
-    slow_ports: list[str] = field(default_factory=list)  # whose shapers were slowed by hand
-    engine: str = "kernel"
-    path_rate_bps: float | None = None  # the most that the healthy fabric carries between these two hosts
-    rtt_s: float = 0.0  # their unloaded round trip
-    additions: list[str] = field(default_factory=list)  # the unpublished rules that were on
+    source: str  #: the sending host
+    destination: str  #: the receiving host
+    transport: str  #: `mrc` or `roce`
+    bytes: int  #: the bytes that arrived and were checked
+    seconds: float  #: the time from the first post to the last completion
+    goodput_bps: float  #: the payload placed for the first time, over that time
+    line_rate_bps: float | None  #: the rate of all of a host's links together. None with unlimited links
+    packets: int  #: the data packets sent, resends included
+    retransmits: int  #: the data packets sent again
+    trimmed: int  #: the trim NACKs that reached the sender
+    marked: int  #: the ECN echoes that reached it, or in RoCE, the CNPs
+    lost: int  #: the packets that it gave up for lost, which leaves out trims
+    timeouts: int  #: how often a retry timer expired
+    retirements: int  #: how often an EV was retired
+    paths_used: int  #: how many paths carried data
+    plane_packets: list[int]  #: the data packets sent on each plane
+    #: for RoCE: the switches, other than leaves, at which each QP was seen, in order along the path
+    qp_spines: list[list[str]] | None
+    corrupt_bytes: int  #: the bytes that were wrong at the receiver
+    verified: bool  #: whether there was no error
+    error: str | None  #: why it failed, if it did
+    warnings: list[str] = field(default_factory=list)  #: how the machine failed to keep up
+    slowdown: int = 1  #: a slowdown that would let it keep up
+    slow_ports: list[str] = field(default_factory=list)  #: the ports whose shapers were slowed by hand
+    engine: str = "kernel"  #: the lab's engine
+    #: the most that the healthy fabric carries between these two hosts. None with unlimited links
+    path_rate_bps: float | None = None
+    rtt_s: float = 0.0  #: their unloaded round trip
+    additions: list[str] = field(default_factory=list)  #: the lab's unpublished rules that were on
+    #: by name, the total of an algorithm's own counter
     algorithm_counters: dict[str, float] = field(default_factory=dict)
 
 

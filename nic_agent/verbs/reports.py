@@ -71,16 +71,16 @@ class NicReport:
 class PathReport(NamedTuple):
     """One EV over all QPs to a peer: their counters summed, and the worst of their states."""
 
-    ev: int
-    plane: int
-    state: EvState
-    active: bool
-    port_up: bool
-    sending: bool
-    rtt_s: float
-    packets: int
-    losses: int
-    marks: int
-    trims: int
-    retirements: int
-    entropy: int  # the flow label and UDP source port that carry it. Where switches hash, the first QP's
+    ev: int  #: the EV's number
+    plane: int  #: the plane of its path
+    state: EvState  #: `GOOD`, `SKIP`, `ASSUMED_BAD` or `DENIED`
+    active: bool  #: whether a QP has it in use. A spare is not active
+    port_up: bool  #: whether its plane's port is up at both hosts
+    sending: bool  #: whether this is of a running write, and not of the last one
+    rtt_s: float  #: its round trip, as the NIC measured it
+    packets: int  #: the data packets sent on it
+    losses: int  #: those that were lost
+    marks: int  #: those that were marked with ECN
+    trims: int  #: those that were trimmed
+    retirements: int  #: how often it was retired
+    entropy: int  #: the flow label and UDP source port that carry it. Where switches hash, the first QP's

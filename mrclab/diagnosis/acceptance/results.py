@@ -29,14 +29,16 @@ def worst_verdict(checks: list[CheckResult]) -> str:
 
 @dataclass
 class Stage:
-    name: str
-    hosts: list[str]  # that took part
+    name: str  #: `host`, `rack` or `fabric`
+    hosts: list[str]  #: the hosts that took part
+    #: each check's `name`, `verdict`, `summary` in words, faulty `targets`, and own `figures`
     checks: list[CheckResult] = field(default_factory=list)
-    set_aside: list[str] = field(default_factory=list)  # left out of the stages that follow
-    seconds: float = 0.0
+    set_aside: list[str] = field(default_factory=list)  #: what is left out of the stages that follow
+    seconds: float = 0.0  #: how long the stage took
 
     @property
     def verdict(self) -> str:
+        #: `verdict`: the worst of its checks': `fail`, `inconclusive`, `pass` or `skipped`
         return worst_verdict(self.checks)
 
     @property
@@ -46,23 +48,23 @@ class Stage:
 
 @dataclass(frozen=True)
 class PairResult:
-    source: str
-    destination: str
-    goodput_bps: float
-    expected_bps: float | None  # what its paths can carry; None with unlimited links
-    verdict: str
-    error: str | None = None
-    lost: int = 0  # packets that its sender took to be lost
-    retired: int = 0  # paths
+    source: str  #: the sending host
+    destination: str  #: the receiving host
+    goodput_bps: float  #: the goodput of its write
+    expected_bps: float | None  #: what its paths can carry. None with unlimited links
+    verdict: str  #: whether it passed
+    error: str | None = None  #: why its write failed, if it did
+    lost: int = 0  #: the packets that its sender took to be lost
+    retired: int = 0  #: the paths that its sender retired
 
 
 @dataclass
 class LinkResult:
-    link: str
-    leads_to: str | None = None  # the port that its lower end heard
-    carrier: bool = False
-    rate_bps: float | None = None
-    errors: int = 0
+    link: str  #: the link's name
+    leads_to: str | None = None  #: the port that its lower end heard
+    carrier: bool = False  #: whether it has a carrier
+    rate_bps: float | None = None  #: its measured rate
+    errors: int = 0  #: the packets that went missing on it during the test
 
 
 @dataclass
@@ -102,17 +104,22 @@ class Validation:
             return own | {"targets": [fault.target for fault in check.faults], "figures": check.figures}
 
         return {
-            "verdict": self.verdict,
+            "verdict": self.verdict,  #: the worst of the stages' verdicts
+            #: each faulty part once, with the `stage` and the `check` that first named it
             "faults": [asdict(fault) | {"stage": stage, "check": check} for stage, check, fault in self.faults],
+            #: the stages that were run
             "stages": [
                 vars(stage) | {"verdict": stage.verdict, "checks": [check_json(check) for check in stage.checks]}
                 for stage in self.stages
             ],
-            "pairs": [asdict(pair) for pair in self.pairs],
-            "links": [asdict(link) for link in self.links.values()],
+            "pairs": [asdict(pair) for pair in self.pairs],  #: the pairs of hosts whose bandwidth was tested
+            "links": [asdict(link) for link in self.links.values()],  #: every link
+            #: each link or switch (`target`) that cannot be called well, with the `reason`
             "unobserved": [{"target": target, "reason": reason} for target, reason in self.unobserved.items()],
-            "warnings": self.warnings,
+            "warnings": self.warnings,  #: why a shortfall cannot be blamed on the fabric
+            #: a slowdown that this machine should keep up with, if it fell behind
             "suggested_slowdown": self.suggested_slowdown,
+            #: the rate of all of a host's links together. None with unlimited links
             "line_rate_bps": self.line_rate_bps,
-            "seconds": self.seconds,
+            "seconds": self.seconds,  #: how long the whole test took
         }
