@@ -12,6 +12,7 @@ from support import mrclab
 
 from mrclab.cli.app import app
 from mrclab.cli.grouping import GROUPS
+from mrclab.results.metrics.table import METRICS
 from tools.references import ROOT, generated_files
 
 
@@ -49,6 +50,11 @@ def test_the_build_names_dead_links_and_unlisted_pages(tmp_path):
 def test_the_generated_files_are_current():
     if stale := [path.name for path, text in generated_files().items() if path.read_text(encoding="utf-8") != text]:
         pytest.fail(f"{', '.join(stale)}: out of date; run python -m tools.references")
+
+
+def test_the_metric_reference_has_each_metric_once_and_no_other():
+    page = (ROOT / "docs" / "metric-reference.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^\| `(\w+)` \|", page.partition("\n## ")[2], re.MULTILINE)) == sorted(METRICS)
 
 
 def test_help_puts_every_command_under_what_it_is_for():
