@@ -216,7 +216,9 @@ def test_every_shipped_drill_is_listed_fits_a_screen_and_has_its_result_describe
 
 def test_the_manual_has_every_metric_kind_and_action_and_its_example_loads():
     manual = (ROOT / "docs" / "drills.md").read_text()
-    assert [word for word in (*METRICS, *KINDS, *ACTIONS) if not re.search(f"`{word}[`:]", manual)] == []
+    assert [word for word in (*KINDS, *ACTIONS) if not re.search(f"`{word}[`:]", manual)] == []
+    reference = (ROOT / "docs" / "metric-reference.md").read_text()
+    assert [metric for metric in METRICS if f"`{metric}`" not in reference] == []
     assert load_drill(yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])).timeline
 
 

@@ -21,8 +21,9 @@ report: [{metric: goodput, during: [8rtt, 12rtt]}]
 """
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
+def blocks(page, heading, language):
+    [section] = (each for each in re.split(r"\n## ", (DOCS / page).read_text()) if each.startswith(heading))
+    return re.findall(rf"^```{language}\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
 
 
 def mrclab(line, *more, status=0):
@@ -32,12 +33,18 @@ def mrclab(line, *more, status=0):
     return run(*shlex.split(line.removeprefix("mrclab ")), *more, status=status).stdout
 
 
+def test_the_comparison_of_baselines_prints_the_table_that_is_shown():
+    [example] = blocks("baselines.md", "# Baselines", "console")
+    command, _, shown = example.removeprefix("$ ").partition("\n")
+    assert mrclab(command, "--jobs", 1).startswith(shown)
+
+
 def test_the_how_to_goes_from_a_topology_to_a_page_that_answers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    cluster, choice, failure = blocks("mrc-or-roce.md", "yaml")
+    cluster, choice, failure = blocks("sweeps.md", "Choosing MRC or RoCE", "yaml")
     Path("cluster.yaml").write_text(json.dumps(yaml.safe_load(cluster) | {"leaves": 2, "hosts_per_leaf": 2}))
     Path("choice.yaml").write_text(choice.replace("4MiB", "128KiB").replace("flows: 64", "flows: 2"))
-    sweep, compare, under_failure = blocks("mrc-or-roce.md", "sh")
+    sweep, compare, under_failure = blocks("sweeps.md", "Choosing MRC or RoCE", "sh")
     mrclab(sweep, "--seeds", 1, "--jobs", 1)
     table = pd.read_csv("answer/sweep.csv")
     assert len(table) == 12 and set(table.outcome) == {"finished"}
@@ -60,9 +67,9 @@ def test_the_workflow_passes_a_second_run_and_names_what_retirement_was_good_for
     Path("suite").mkdir()
     Path("suite/brief.yaml").write_text(BRIEF)
     Path("suite/silent.yaml").write_text(SILENT)
-    mrclab(blocks("ci.md", "sh")[0].splitlines()[0])
+    mrclab(blocks("drills.md", "Drills in CI", "sh")[0].splitlines()[0])
     Path("results/index.json").rename("baseline.json")
-    steps = yaml.safe_load(blocks("ci.md", "yaml")[0])["jobs"]["drills"]["steps"]
+    steps = yaml.safe_load(blocks("drills.md", "Drills in CI", "yaml")[0])["jobs"]["drills"]["steps"]
     drill, diff = (step["run"] for step in steps if step.get("run", "").startswith("mrclab"))
     mrclab(drill, "--jobs", 1)
     assert mrclab(diff).startswith("2 drills: 2 same")
