@@ -57,7 +57,7 @@ def test_the_example_in_the_manual_runs():
 
 
 def test_the_workflow_in_the_manual_installs_a_locked_version_of_every_dependency():
-    [line] = re.findall(r"run: pip install (.*)", (ROOT / "docs" / "ci.md").read_text())
+    [line] = re.findall(r"run: pip install (.*)", (ROOT / "docs" / "drills.md").read_text())
     option, lock, project = line.split()
     assert option == "--constraint"
     pinned = re.findall(r"^(\S+)==", (ROOT / Path(lock).relative_to(project)).read_text(), re.MULTILINE)

@@ -25,18 +25,28 @@ from mrclab.model.topology_file import load_topology
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CLI = typer.main.get_command(app)
-# Pages whose examples another test runs, with what they need.
-RUN_ELSEWHERE = {"algorithms.md", "ci.md", "engines.md", "mininet.md", "mrc-or-roce.md", "teaching.md", "vm.md"}
-# Commands that are only parsed: they serve until they are stopped, need a cluster or a capture, or take minutes.
-ONLY_PARSED = r"^(ui|decode|learn|compare|reproduce(?! --list))\b|--scheduler|--all\b"
+WHOLE_PAGE = object()
+# By page, the heading under which the examples are left to another test, which has what they need.
+RUN_ELSEWHERE = {
+    "algorithms.md": WHOLE_PAGE,
+    "teaching.md": WHOLE_PAGE,
+    "drills.md": "Drills in CI",
+    "python.md": "Mininet",
+    "sweeps.md": "Choosing MRC or RoCE",
+}
+# Commands that are only parsed: they serve until stopped, need a cluster, a guest or a capture, or take minutes.
+ONLY_PARSED = r"^(ui|decode|learn|vm|compare|reproduce(?! --list))\b|--scheduler|--all\b"
 # Commands that are run at a smaller size.
 SMALLER = {
     "queue=0.25bdp,0.5bdp,1bdp,2bdp --vary evs=8,16,32 --seeds 3": "queue=1bdp --vary evs=8 --set planes=1 --jobs 1",
 }
 
 
-def fences(page):
-    found = re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+def fences(page, heading=WHOLE_PAGE):
+    markdown = page.read_text(encoding="utf-8")
+    if heading is not WHOLE_PAGE:
+        markdown = markdown.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    found = re.findall(r"^ *```(\w*)\n(.*?)^ *```", markdown, re.MULTILINE | re.DOTALL)
     return [(kind, textwrap.dedent(text)) for kind, text in found]
 
 
@@ -84,15 +94,17 @@ def test_a_pages_examples_work(page, tmp_path, monkeypatch):
     for kind, text in fences(page):
         if name := "flows.csv" if kind == "csv" else "".join(re.findall(r"\A# (\w+\.\w+)\n", text)):
             Path(name).write_text(text)
+    elsewhere = fences(page, RUN_ELSEWHERE[page.name]) if page.name in RUN_ELSEWHERE else []
     for kind, text in fences(page):
-        if page.name not in RUN_ELSEWHERE and kind == "python":
+        runs_here = (kind, text) not in elsewhere
+        if runs_here and kind == "python":
             exec(text, {})
         if kind == "yaml" and "aimd" not in text:  # that drill needs its plugin
             load(yaml.safe_load(text))
         for sudo, arguments, shown in commands(kind, text):
             parse(arguments)
             line = shlex.join(arguments)
-            if not (sudo or page.name in RUN_ELSEWHERE or re.search(ONLY_PARSED, line)):
+            if runs_here and not (sudo or re.search(ONLY_PARSED, line)):
                 for long, short in SMALLER.items():
                     line = line.replace(long, short)
                 result = mrclab(*shlex.split(line), cwd=tmp_path, timeout_s=600)
