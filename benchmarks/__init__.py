@@ -1,1 +1,1 @@
-"""Speed and memory, each measured beside a reference in the same run. docs/performance.md has the results."""
+"""The measurements behind the manual's figures. `python -m benchmarks` lists them, and writes their pages."""

@@ -1,6 +1,12 @@
-"""The virtual engine's model of BGP and BFD, beside FRR on the kernel engine, on the failure drills. It needs root.
+"""The virtual engine has a [model of BGP and BFD](baselines.md#bgp). Each fault runs once on FRR, on the kernel engine,
+and with several seeds on the model. The times are from the fault to the last change of a leaf's routes. The model's
+one constant is **fitted**, to `link-down` alone. Without `--only`, a spine also goes down, and a link goes silent one
+way.
 
-python -m benchmarks.bgp_model [--only DRILL...]
+A lost carrier is passed on as soon as it is noticed. The hold timer runs from the last keepalive, so the time for a
+silent link is spread over one keepalive interval. If it is silent one way only, the end that still hears gets one more
+keepalive, and holds on for longer. Neither BGP nor BFD tests what a switch forwards for others, so neither ever finds
+the silent spine.
 """
 
 import argparse
@@ -8,7 +14,7 @@ import math
 from functools import partial
 from typing import Any
 
-from benchmarks.harness import report
+from benchmarks.harness import row
 from mrclab.drills import load_drill, run_drill
 from mrclab.drills.counterparts import counterpart
 from mrclab.drills.drill import DrillSource
@@ -17,7 +23,6 @@ from mrclab.results.outcome import outcome_of
 from mrclab.results.result import DrillResult
 from mrclab.studies.designs import with_seeds
 
-MODEL_SEEDS = 20
 SCATTER_S = 0.15  # FRR's own time over a change varies by this much on a busy machine
 _WIDER: dict[str, Any] = {
     "topology": {"planes": 1, "leaves": 4, "spines": 3, "hosts_per_leaf": 1},
@@ -46,21 +51,28 @@ def convergence_s(result: DrillResult) -> float:
     return max((event.time_s - fault_s for event in result.events if event.action == "routing"), default=math.inf)
 
 
+def _in_words(*times_s: float) -> str:
+    return " to ".join(dict.fromkeys("never" if each == math.inf else f"{each:.2f} s" for each in times_s))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=DRILLS, default=[*DRILLS])
-    for name in parser.parse_args().only:
+    parser.add_argument("--seeds", type=int, default=20, help="of the model")
+    arguments = parser.parse_args()
+    for name in arguments.only:
         for design in map(parse_design, ("roce-bgp-16qp", "roce-bfd-16qp")):
-            drills = [
-                counterpart(each, design, True) for each in with_seeds(partial(load_drill, DRILLS[name]), MODEL_SEEDS)
-            ]
+            seeded = with_seeds(partial(load_drill, DRILLS[name]), arguments.seeds)
+            drills = [counterpart(each, design, True) for each in seeded]
             real, models = run_drill(drills[0]), [run_drill(each, engine="virtual") for each in drills]
-            (least_s, *_, most_s), real_s = sorted(map(convergence_s, models)), convergence_s(real)
+            times_s, real_s = [*map(convergence_s, models)], convergence_s(real)
             is_alike = all(last_routes(each) == last_routes(real) for each in models)
             is_alike = is_alike and outcome_of(models[0]) == outcome_of(real)
-            times = f"FRR {real_s:.2f} s, the model {least_s:.2f} to {most_s:.2f} s"
-            met = is_alike and least_s - SCATTER_S <= real_s <= most_s + SCATTER_S
-            report(f"{name}, {design.name}", f"{times}; {outcome_of(real)}", "the same routes and outcome", met)
+            is_within = min(times_s) - SCATTER_S <= real_s <= max(times_s) + SCATTER_S
+            frr = _in_words(real_s) + ("" if is_within else " (outside)")
+            times = {"FRR": frr, "The model": _in_words(min(times_s), max(times_s))}
+            alike = {"The same routes and outcome": "yes" if is_alike else "no"}
+            row({"Fault": f"`{name}`", "Design": f"`{design.name}`", **times, **alike})
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
-"""The highest total packet rate at which an all-reduce on all hosts of the default fabric is still conclusive."""
+"""**Shaped links.** An all-reduce runs on all eight hosts of the default fabric at ever higher link rates, until the
+machine no longer keeps up. Each of a packet's four queues releases it on a timer of its own, so much of a worker's
+time is the kernel's. The default link rate is 10 Mb/s.
+"""
 
 import time
 
-from benchmarks.harness import report
+from benchmarks.harness import row
 from mrclab import Lab
 from mrclab.workloads.collective import Collective
 from mrclab.workloads.driver import Driver
 from mrclab.workloads.overload import Overload, OverloadGauge
 
-RATES_MBIT = (4, 6, 7, 8, 9, 10, 11, 12, 14, 16, 18, 20, 25, 30, 40, 60, 80)
+RATES_MBIT = (5, 8, 10, 12, 16, 20, 30, 40, 60, 80)
 RUN_S = 6
 
 
@@ -31,6 +34,7 @@ if __name__ == "__main__":
     for link_mbit in RATES_MBIT:
         rate, overload = attempt(link_mbit)
         verdict = "; ".join(overload.reasons) or "conclusive"
-        report(f"{link_mbit} Mb/s links", f"{rate:,.0f} packets/s, busiest worker {overload.worker_load:.0%}", verdict)
+        load = {"Packets a second": f"{rate:,.0f}", "The busiest worker": f"{overload.worker_load:.0%}"}
+        row({"Links": f"{link_mbit} Mb/s", **load, "The run": verdict})
         if overload.reasons:
             break

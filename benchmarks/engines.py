@@ -1,17 +1,23 @@
-"""Do the engines agree? Prints every rate and time of the drills that both have run, from their stored results.
+"""**The kernel engine against the virtual one.** A sample of the shipped drills runs on both. Rates agree if they are
+within 3 points of line rate, and times if they are within one round trip. Each figure that does not agree is listed.
+`--all` runs every drill, which takes over ten minutes.
 
-mrclab drill --all --out kernel                        (as root, on an idle machine)
-mrclab drill --all --out virtual --engine virtual
-python -m benchmarks.engines kernel virtual
+The sample has `port-loss` and `lossy-nic-link`, on which the engines have differed most. Their rates are over two
+seconds or less in which packets are lost or trimmed at random. Seeds differ by as much, but for `lossy-nic-link` chance
+may not be the whole cause.
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from benchmarks.harness import mrclab, note, row, say
 from mrclab.drills import DrillResult, load_result
+from mrclab.model.shipped import shipped_names
 
+SAMPLE = ("line-rate", "latency", "port-loss", "spine-reboot", "incast-victim", "lossy-nic-link")
 RATE_TOLERANCE = 3.0  # points of line rate
 TIME_TOLERANCE = 1.0  # round trips
 
@@ -32,8 +38,7 @@ class Row:
 
     def __str__(self) -> str:
         values = ("-" if value is None else f"{value:.1f}{self.unit}" for value in (self.kernel, self.virtual))
-        cells = "".join(f"{each:>13}" for each in values)
-        return f"  {self.subject[:70]:70}{cells}{'' if self.agrees else '  OUTSIDE'}"
+        return f"{self.subject}: {' against '.join(values)}"
 
 
 def rows(kernel: DrillResult, virtual: DrillResult) -> Iterator[Row]:
@@ -46,17 +51,38 @@ def rows(kernel: DrillResult, virtual: DrillResult) -> Iterator[Row]:
         else:
             continue
         first, second = (each.measured and each.measured * scale for each, scale in zip(pair, scales, strict=True))
-        yield Row(pair[1].subject, unit, tolerance, first, second)
+        yield Row(pair[1].label or pair[1].subject, unit, tolerance, first, second)
+
+
+def compare(names: list[str], kernel_folder: Path, virtual_folder: Path) -> None:
+    table: list[Row] = []
+    for name in names:
+        results = [load_result(folder / f"{name}.json") for folder in (kernel_folder, virtual_folder)]
+        table += (own := list(rows(*results)))
+        note("\n".join(f"{name}, {each}" for each in own))
+        agreed = f"{sum(each.agrees for each in own)} of {len(own)}"
+        outside = "; ".join(str(each) for each in own if not each.agrees)
+        verdicts = {"Kernel": results[0].verdict, "Virtual": results[1].verdict}
+        row({"Drill": f"`{name}`", **verdicts, "Figures that agree": agreed, "The others, kernel first": outside})
+    say(f"In all, {sum(each.agrees for each in table)} of {len(table)} figures agree.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="*", type=Path, metavar="KERNEL VIRTUAL", help="compare these stored results")
+    parser.add_argument("--all", action="store_true", help="run every shipped drill that both engines can")
+    arguments = parser.parse_args()
+    if len(folders := arguments.folders) not in (0, 2):
+        parser.error("give the results of both engines, or none")
+    if folders:
+        compare([file.stem for file in sorted(folders[1].glob("*.json")) if file.stem != "index"], *folders)
+        return
+    names = [name for name in shipped_names("drills") if name != "tcp"] if arguments.all else [*SAMPLE]
+    with TemporaryDirectory() as scratch:
+        for engine in ("kernel", "virtual"):
+            mrclab("drill", *names, "--engine", engine, "--out", Path(scratch, engine))
+        compare(names, Path(scratch, "kernel"), Path(scratch, "virtual"))
 
 
 if __name__ == "__main__":
-    kernel_folder, virtual_folder = map(Path, sys.argv[1:])
-    print(f"{'':72}{'kernel':>13}{'virtual':>13}")
-    table: list[Row] = []
-    for file in sorted(virtual_folder.glob("*.json")):
-        if file.stem != "index":
-            results = load_result(kernel_folder / file.name), load_result(file)
-            print(f"{file.stem:72}{results[0].verdict:>13}{results[1].verdict:>13}")
-            table += (own := list(rows(*results)))
-            print(*(f"{row}\n" for row in own), sep="", end="")
-    print(f"{sum(row.agrees for row in table)} of {len(table)} figures agree")
+    main()

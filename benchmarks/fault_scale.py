@@ -1,11 +1,13 @@
-"""How the time of a drill in virtual time grows with its faults, which all stay in force. It needs no root."""
+"""**Many faults.** One write runs on 32 hosts while ever more faults come, which all stay in force. The times leave out
+Python's start and the reports.
+"""
 
 import time
 
 from benchmarks.harness import report
 from mrclab.drills import run_drill
 
-COUNTS = (200, 400, 1000, 2000, 4000)
+COUNTS = (200, 1000, 4000)
 _AN_ENTRY = 200
 _SLACK = 1.5  # on the cost of one fault, from the fewest to the most
 

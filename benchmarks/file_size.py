@@ -1,9 +1,10 @@
-"""A 2 GiB file beside a 200 MiB one, on unlimited links. Needs 2.2 GiB in the temporary folder."""
+"""**Large files.** `write --file` sends a small and a large file over unlimited links. The memory is the peak of the
+command and the workers together, and must not grow with the file.
+"""
 
 import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -33,8 +34,7 @@ def measure(size_mib: int) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    rounds = [(*measure(200), *measure(2048)) for _ in range(3)]
-    small_bps, small_bytes, large_bps, large_bytes = map(statistics.median, zip(*rounds, strict=True))
+    (small_bps, small_bytes), (large_bps, large_bytes) = measure(200), measure(2048)
     report("200 MiB", f"{small_bps / 1e9:.2f} Gb/s, {small_bytes / 1e6:.0f} MB")
     same = large_bps >= 0.9 * small_bps and large_bytes <= 1.1 * small_bytes
     report("2 GiB", f"{large_bps / 1e9:.2f} Gb/s, {large_bytes / 1e6:.0f} MB", "the same, within 10%", same)

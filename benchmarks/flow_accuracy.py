@@ -1,17 +1,24 @@
-"""The flow engine beside the virtual one, on seeded random drills with faults. No constant was fitted to these seeds.
+"""Seeded random drills run on the [flow engine](engines.md#the-flow-engine) and on the virtual engine, and their
+completion or step times are compared. Each has 16 to 128 hosts on two or three tiers, one to three faults, and 20 to
+60 bandwidth-delay products from each sender. Seven in ten are MRC, and the rest hashed or adaptive RoCE. The model was
+worked out on other seeds, and `python -m benchmarks.flow_costs` fits its constants to other drills. It has not been
+compared with packets on larger fabrics.
 
-python -m benchmarks.flow_accuracy [--drills N] [--plot docs/flow-accuracy.svg]
+A run is flagged if the engine says that it met something that the model leaves out. The fabrics are small, so a fault
+often takes half of a leaf's uplinks. Most of the larger errors that are not flagged come where a leaf or a spine has
+only a few links upward, and loses one.
 """
 
 import argparse
 import math
+import os
 import statistics
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.flow_drills import Agreement, agreement, random_drill
-from benchmarks.harness import report
+from benchmarks.harness import JOBS, ROOT, note, report, say
 from mrclab.drills import run_drill
 
 MEDIAN_ERROR, USUAL_ERROR, USUAL_SHARE, FLAGGED_SHARE = 0.02, 0.06, 0.95, 0.2
@@ -50,20 +57,23 @@ def main() -> None:
     parser.add_argument("--drills", type=int, default=200)
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(JOBS) as pool:
         found = [*pool.map(compared, range(arguments.drills))]
     timed = [each for each in found if min(each.packets, each.flows) < math.inf]
     errors, flagged = ([each.error for each in timed if bool(each.limits) == flag] for flag in (False, True))
-    print(f"{len(found) - len(timed)} of {len(found)} failed or hung on both engines, and are left out of the errors.")
     median, within = statistics.median(errors), sum(error <= USUAL_ERROR for error in errors) / len(errors)
     share = sum(bool(each.limits) for each in found) / len(found)
-    report(f"median error of {len(errors)} runs", f"{median:.1%}", "under 2%", median < MEDIAN_ERROR)
-    report("of those, within 6%", f"{within:.1%}; the worst is {max(errors):.0%} off", "95%", within >= USUAL_SHARE)
-    report("flagged", f"{share:.1%}, off by {statistics.median(flagged or [0]):.1%}", "a fifth", share <= FLAGGED_SHARE)
+    report(f"Median error of the {len(errors)} unflagged runs", f"{median:.1%}", "under 2%", median < MEDIAN_ERROR)
+    report("Of those, within 6%", f"{within:.0%}; the worst is {max(errors):.0%} off", "95%", within >= USUAL_SHARE)
+    measured = f"{share:.1%}, with a median error of {statistics.median(flagged or [0]):.1%}"
+    report("Flagged runs", measured, "a fifth at most", share <= FLAGGED_SHARE)
+    say(f"{len(found) - len(timed)} of {len(found)} failed or hung on both engines, and are left out of the errors.")
     for words, count in Counter(limit for each in found for limit in each.limits).most_common():
-        print(f"  {count:3}  {words}")
+        note(f"  {count:3}  {words}")
     if arguments.plot:
         plot(found, arguments.plot)
+        address = Path(os.path.relpath(arguments.plot, ROOT / "docs")).as_posix()
+        say(f"![The flow engine's error on each drill, against the drill's time]({address})")
 
 
 if __name__ == "__main__":

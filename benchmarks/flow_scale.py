@@ -1,4 +1,6 @@
-"""How time and memory grow from 1,000 flows on 64 hosts to 10,000, or to the number that is given. It needs no root."""
+"""**Many flows.** Short flows arrive at random on 64 hosts, at 40% load. Time and memory should grow no faster than the
+number of packets. The run of two flows shows the cost of starting up.
+"""
 
 import json
 import os
@@ -19,7 +21,6 @@ class Cost(NamedTuple):
     cpu_s: float
     peak_mb: float
     packets: float
-    percentiles: str
 
 
 def cost_of(flows: int) -> Cost:
@@ -30,7 +31,6 @@ def cost_of(flows: int) -> Cost:
         "end_early": True,
         "traffic": [ARRIVALS | {"flows": flows}],
         "expect": [{"metric": "finished_flows", "at_least": flows}],
-        "report": [{"metric": "flow_slowdown", "percentile": percentile} for percentile in (50, 99)],
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "flows.yaml").write_text(json.dumps(drill))
@@ -41,17 +41,17 @@ def cost_of(flows: int) -> Cost:
             sys.exit(f"the drill with {flows:,} flows did not pass")
         # In a process of its own, since a child's peak memory starts from its parent's.
         count = "import json, sys; r = json.load(sys.stdin); flows = r['series']['traffic'][0]['flows']; "
-        count += "print(sum(f['counters']['packets'][-1] for f in flows), *(m['shown'] for m in r['measurements']))"
+        count += "print(sum(f['counters']['packets'][-1] for f in flows))"
         with Path(folder, "results", "flows.json").open() as result:
-            packets, p50, p99 = subprocess.check_output([sys.executable, "-c", count], stdin=result, text=True).split()
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, float(packets), f"p50 {p50}, p99 {p99}")
+            packets = subprocess.check_output([sys.executable, "-c", count], stdin=result, text=True)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, float(packets))
 
 
 if __name__ == "__main__":
     costs = {flows: cost_of(flows) for flows in (2, FEW, int(sys.argv[1]) if sys.argv[1:] else 10 * FEW)}
     for flows, cost in costs.items():
         figures = f"{cost.packets:,.0f} packets, {cost.cpu_s:.1f} CPU s, {cost.peak_mb:.0f} MB"
-        report(f"{flows:,} flows: slowdown {cost.percentiles}", figures)
+        report(f"{flows:,} flows", figures)
     start_up, few, many = costs.values()
     bound = many.packets / few.packets
     for name, field in (("CPU time", 0), ("peak memory", 1)):

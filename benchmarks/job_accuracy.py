@@ -1,6 +1,5 @@
-"""Runs seeded random jobs of 32 and 64 GPUs on the flow engine and with packets, and compares their step times.
-
-python -m benchmarks.job_accuracy [--jobs 40] [--first 0] [--mebibytes 48]
+"""Seeded random [jobs](jobs.md) of 32 and 64 GPUs run on the flow engine and on the virtual engine, and their step
+times are compared. Each is shrunk until a GPU sends 48 MiB in a step. Half have experts, and half have two faults.
 """
 
 import argparse
@@ -8,6 +7,7 @@ import random
 import statistics
 from typing import Any, NamedTuple
 
+from benchmarks.harness import note, row
 from mrclab.drills import load_drill, run_drill
 
 
@@ -57,10 +57,11 @@ def main() -> None:
         found = agreement(drill := random_job(seed, arguments.mebibytes))
         faults = ", ".join(f"{each['random']} among {each['among']}" for each in drill["timeline"]) or "healthy"
         kind = f"{'experts' if seed % 2 else 'dense'}, {found.communication:.0%} communication, {faults}"
-        print(f"{seed:4} {found.error:+7.1%}  {kind}; {found.caveat or ''}", flush=True)
+        note(f"{seed:4} {found.error:+7.1%}  {kind}; {found.caveat or ''}")
         sizes.append(abs(found.error))
     within = sum(size <= 0.05 for size in sizes)
-    print(f"median {statistics.median(sizes):.1%}, worst {max(sizes):.1%}, {within} of {len(sizes)} within 5%")
+    errors = {"Median difference": f"{statistics.median(sizes):.1%}", "Worst": f"{max(sizes):.1%}"}
+    row({"Jobs": len(sizes), **errors, "Within 5%": within})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
-"""The flow engine at 131,072 hosts, as whole commands with their pages. With python3-simgrid, beside SimGrid.
+"""These are whole `drill` commands on the flow engine, in which every host writes 1 GiB to another. The first fabric
+has 131,072 hosts on eight planes, with 2,000 dead uplinks, and its command also writes the page. Each change of a
+fabric routes all traffic again, so a drill with many changes takes longer.
 
-python -m benchmarks.large_fabrics [--simgrid]
+The last fabric is one hashed plane of four tiers, with one QP for each host. SimGrid, a general simulator of flows, is
+handed the same flows with their paths, and shares the links max-min fairly too. The full size is `--zones 4`, on
+which SimGrid takes minutes.
 """
 
 import argparse
@@ -19,11 +23,6 @@ from mrclab.drills.flow.network import Network
 from mrclab.drills.flow.transfers import transfers_of
 
 SIZE = 1 << 30
-ONE_PLANE = {"planes": 1, "tiers": 4, "leaves": 4096, "spines": 4096, "pods": 128, "zones": 4, "hosts_per_leaf": 32}
-HASHED: dict[str, Any] = {
-    "topology": ONE_PLANE | {"parallel_links": [1, 1, 16], "link_rate": "800gbit", "routing": "bgp"},
-    "traffic": [{"permutation": "all", "size": SIZE, "transport": "roce"}],
-}
 REST = {"duration": "1s", "end_early": True, "report": [{"metric": "completion_time"}]}
 
 
@@ -31,6 +30,9 @@ class Cost(NamedTuple):
     seconds: float
     gigabytes: float
     output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
 def sprayed(leaves: int) -> dict[str, Any]:
@@ -40,6 +42,14 @@ def sprayed(leaves: int) -> dict[str, Any]:
         "traffic": [{"permutation": "all", "size": SIZE}],
         "timeline": [{"at": "0s", "random": ["down"], "among": "uplinks", "count": 2000 * leaves // 512}],
     }
+
+
+def hashed(zones: int) -> dict[str, Any]:
+    """With 32,768 hosts in each zone."""
+    shape = {"planes": 1, "tiers": 4, "leaves": 1024 * zones, "spines": 1024 * zones, "pods": 32 * zones}
+    links = {"hosts_per_leaf": 32, "parallel_links": [1, 1, 64 // zones], "link_rate": "800gbit", "routing": "bgp"}
+    traffic = [{"permutation": "all", "size": SIZE, "transport": "roce"}]
+    return {"topology": shape | {"zones": zones} | links, "traffic": traffic}
 
 
 def cost_of(*command: str | Path) -> Cost:
@@ -57,9 +67,9 @@ def drill(folder: Path, name: str, keys: dict[str, Any], *options: str | Path) -
     return cost_of(sys.executable, "-m", "mrclab", "drill", path, "--engine", "flow", "--json", *options)
 
 
-def hashed_paths(path: Path) -> int:
+def hashed_paths(keys: dict[str, Any], path: Path) -> int:
     """Write the links of each flow, so that SimGrid is spared the routing. Returns a flow's bytes on the wire."""
-    planned = load_drill(HASHED | REST, for_packets=False)
+    planned = load_drill(keys | REST, for_packets=False)
     network = Network(planned, [transfers_of(planned.traffic[0], planned.topology, planned.topology.round_trip_s)])
     network.advance(0)
     path.write_text(json.dumps(network.routes.usage.tolil().rows.tolist()), encoding="utf-8")
@@ -69,31 +79,27 @@ def hashed_paths(path: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--simgrid", action="store_true")
-    with_simgrid = parser.parse_args().simgrid
+    parser.add_argument("--zones", type=int, choices=(2, 4), default=4, help="of 32,768 hosts, in the hashed plane")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
         small, large = (drill(folder, f"of-{n}", sprayed(n), "--out", folder / "out") for n in (51, 512))
-        shown = f"{large.seconds:.1f} s, {large.gigabytes:.2f} GB"
-        report("131,072 hosts on 8 planes", shown, "10 s, 2 GB", large.seconds <= 10 and large.gigabytes <= 2)
+        report("131,072 hosts on 8 planes", str(large), "10 s, 2 GB", large.seconds <= 10 and large.gigabytes <= 2)
         page, result = ((folder / "out" / f"of-512.{suffix}").stat().st_size / 1e6 for suffix in ("html", "json"))
-        report("its page and its result", f"{page:.2f} MB, {result:.1f} MB", "2 MB, 20 MB", page < 2 and result < 20)
+        report("Its page and its result", f"{page:.2f} MB, {result:.1f} MB", "2 MB, 20 MB", page < 2 and result < 20)
         growth = large.seconds / small.seconds, large.gigabytes / small.gigabytes
-        report(
-            "against 13,056 hosts", "{:.1f} times the time, {:.1f} the memory".format(*growth), "12", max(growth) <= 12
-        )
-        own = drill(folder, "hashed", HASHED)
+        measured = "{:.1f} times the time, {:.1f} times the memory".format(*growth)
+        report("Against 13,056 hosts", measured, "12 times at most", max(growth) <= 12)
+        own = drill(folder, "hashed", keys := hashed(arguments.zones))
         end_ms = 1e3 * json.loads(own.output)["drills"][0]["measurements"][0]["measured"]
-        print(f"One hashed plane: {own.seconds:.1f} s, {own.gigabytes:.2f} GB, and it ends at {end_ms:.0f} ms.")
-        if with_simgrid:
-            size = hashed_paths(paths := folder / "paths.json")
+        hosts = 32_768 * arguments.zones
+        report(f"{hosts:,} hosts on one hashed plane", f"{own}; the last flow ends at {end_ms:.0f} ms")
+        if arguments.simgrid:
+            size = hashed_paths(keys, paths := folder / "paths.json")
             peer = cost_of("/usr/bin/python3", Path(__file__).with_name("simgrid_permutation.py"), paths, str(size))
-            print(f"SimGrid: {peer.seconds:.0f} s, {peer.gigabytes:.2f} GB, and {1e3 * float(peer.output):.0f} ms.")
-            report(
-                "against SimGrid",
-                f"{peer.seconds / own.seconds:.0f} times as fast",
-                "10",
-                peer.seconds >= 10 * own.seconds,
-            )
+            report("The same on SimGrid", f"{peer}; the last flow ends at {1e3 * float(peer.output):.0f} ms")
+            speed = peer.seconds / own.seconds
+            report("Against SimGrid", f"{speed:.0f} times as fast", "10 times", speed >= 10)
 
 
 if __name__ == "__main__":

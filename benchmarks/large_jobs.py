@@ -1,6 +1,5 @@
-"""One step of a job on 131,072 GPUs, as whole commands with their pages.
-
-python -m benchmarks.large_jobs
+"""These are whole `compare` commands, with their pages, for one step of a [job](jobs.md) on 131,072 GPUs. DeepSeek-V3
+spreads its experts over 64 GPUs.
 """
 
 import json
@@ -26,8 +25,7 @@ def main() -> None:
             for design in ("mrc", "roce", "roce-three-tier-8qp"):
                 options = ("--engine", "flow", "--designs", design, "--out", f"{name}/{most_s}{design}")
                 cost = cost_of(sys.executable, "-m", "mrclab", "compare", path, *options)
-                shown = f"{cost.seconds:.1f} s, {cost.gigabytes:.2f} GB"
-                report(f"{job['model']} on {design}", shown, f"{most_s} s", cost.seconds <= most_s)
+                report(f"`{job['model']}` on `{design}`", str(cost), f"{most_s} s", cost.seconds <= most_s)
 
 
 if __name__ == "__main__":

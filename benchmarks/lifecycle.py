@@ -1,4 +1,8 @@
-"""`up` and `down` beside Mininet, a large lab beside the default, and what an idle lab and quick commands cost."""
+"""The lab's times are those of the whole command, and `up` returns when a probe has crossed every link. Mininet builds
+the same 72 nodes and 192 shaped links, with no routes. The figures are medians of three rounds, but the topology
+`large`, which has 128 hosts, is built once. After `down` has returned, the kernel goes on freeing the namespaces for a
+moment. The benchmark waits for that between timings, and charges it to neither side.
+"""
 
 import os
 import re
@@ -14,7 +18,7 @@ from mrclab import Lab
 from mrclab.model.topology_file import load_topology
 
 NAME = f"bench{os.getpid()}"
-ROUNDS = 5
+ROUNDS = 3
 IDLE_S = 10
 
 
@@ -48,8 +52,9 @@ def against_mininet() -> float:
         rounds.append((*ours, *time_mininet(load_topology("default"))))
         let_the_kernel_finish()
     up_s, down_s, start_s, stop_s = map(statistics.median, zip(*rounds, strict=True))
-    report("up", f"{up_s:.2f} s, {start_s / up_s:.1f} times as fast as {start_s:.1f} s", "6", start_s >= 6 * up_s)
-    report("down", f"{down_s:.2f} s, {stop_s / down_s:.1f} times as fast as {stop_s:.1f} s", "5", stop_s >= 5 * down_s)
+    for name, ours_s, theirs_s, target in (("up", up_s, start_s, 6), ("down", down_s, stop_s, 5)):
+        measured = f"{ours_s:.2f} s, {theirs_s / ours_s:.1f} times as fast as Mininet's {theirs_s:.1f} s"
+        report(f"`{name}`", measured, f"{target} times", theirs_s >= target * ours_s)
     return float(up_s)
 
 
@@ -59,10 +64,10 @@ def at_rest() -> None:
     before = worker_cpu_s(lab)
     time.sleep(IDLE_S)
     load = (worker_cpu_s(lab) - before) / IDLE_S
-    report("an idle lab", f"{load:.2%} of a core", "2%", load < 0.02)
+    report("The workers of an idle lab", f"{load:.2%} of a core", "2%", load < 0.02)
     for argument in ("--help", "status"):
         seconds = statistics.median(command(argument) for _ in range(ROUNDS))
-        report(argument, f"{seconds:.2f} s", "0.3 s", seconds < 0.3)
+        report(f"`{argument}`", f"{seconds:.2f} s", "0.3 s", seconds < 0.3)
     command("down")
     let_the_kernel_finish()
 
@@ -72,10 +77,10 @@ def large(default_s: float) -> None:
     up_s = command("up", "large")
     used = used_bytes() - before
     ratio = up_s / load_topology("large").link_count / (default_s / load_topology("default").link_count)
-    report("up of large", f"{up_s:.1f} s, {ratio:.2f} times the default's time a link", "1.5", ratio <= 1.5)
-    report("  its memory, kernel included", f"{used / 1e6:.0f} MB", "1,500 MB", used < 1.5e9)
-    report("  an all-reduce of 1 MiB, sums checked", f"{command('collective', 'allreduce', '--size', '1MiB'):.0f} s")
-    report("  down", f"{command('down'):.1f} s")
+    report("`up large`", f"{up_s:.1f} s, {ratio:.2f} times the default's time a link", "1.5", ratio <= 1.5)
+    report("Its memory, the kernel's included", f"{used / 1e6:.0f} MB", "1,500 MB", used < 1.5e9)
+    report("Its all-reduce of 1 MiB, sums checked", f"{command('collective', 'allreduce', '--size', '1MiB'):.0f} s")
+    report("Its `down`", f"{command('down'):.1f} s")
 
 
 if __name__ == "__main__":

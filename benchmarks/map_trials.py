@@ -1,6 +1,9 @@
-"""Seeded trials of `map`: faults made by hand, injected faults, and healthy fabrics, also on a busy machine.
+"""These are seeded trials of [`map`](operations.md#map) on the default fabric. A trial is `exact` if the map named the
+broken parts and no others, and `listed` if one was among alternatives that no probe can tell apart. It is `hidden` if
+one fault lay behind the other and was reported as unobserved, and `partly` if only one of two was named. It is
+`wrong` if the map blamed only healthy parts in a finding, or passed a broken fabric.
 
-sudo .venv/bin/python -m benchmarks.map_trials [hand] [sizes] [injected] [healthy] [busy] [--trials 100]
+In the `injected` trials, one or two links or switches are down, silent, or lose 10% to 80% of their packets.
 """
 
 import argparse
@@ -15,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.hand_faults import draw_hand_faults, judge_hand_faults, size_range_fault
+from benchmarks.harness import EXIT_FINDINGS, note, row
 from mrclab import Lab
 from mrclab.diagnosis.classes import LONGEST_BYTES
 from mrclab.diagnosis.findings import FabricMap
@@ -100,12 +104,18 @@ def busy_machine() -> Iterator[None]:
 class Trials:
     """Runs the kinds of trial, prints each, and counts their verdicts."""
 
-    def __init__(self, seeds: range, maps: int) -> None:
-        self._seeds, self._maps = seeds, maps
+    def __init__(self, seeds: range, maps: int, engine: str) -> None:
+        self._seeds, self._maps, self._engine = seeds, maps, engine
         self.verdicts: Counter[tuple[str, str]] = Counter()
         self.slowest_s: dict[str, float] = {}
 
     def hand(self) -> None:
+        """The `hand` trials have one or two faults that are made with `ip`, `tc` or `nft`, of which the lab knows
+        nothing. They drop by class, by pair of ports, by size or one way. In each of the `sizes` trials, an `nft` rule
+        drops a range of 500 packet lengths. Both need the kernel engine, and the sample is small: larger ones have had
+        trials that were only `listed` or `partly` found. The kinds `healthy` and `busy` map healthy fabrics, under load
+        and on a busy machine, where a large fabric takes minutes.
+        """
         with Lab.up("default", private=True) as lab:
             for seed in self._seeds:
                 faults = draw_hand_faults(lab.layout, seed)
@@ -127,7 +137,7 @@ class Trials:
                 lab.heal(fault.node)
 
     def injected(self) -> None:
-        with Lab.up("default", private=True) as lab:
+        with Lab.up("default", engine=self._engine, private=True) as lab:
             for seed in self._seeds:
                 faults = draw_faults(lab.layout, seed)
                 with ExitStack() as stack:
@@ -156,10 +166,7 @@ class Trials:
         self.verdicts[kind, verdict] += 1
         self.slowest_s[kind] = max(self.slowest_s.get(kind, 0), found.seconds)
         said = "; ".join([*map(str, found.faults), *found.warnings] or sorted(set(found.unobserved.values())))
-        print(
-            f"{kind} {label:12} {verdict:12} {found.seconds:.1f} s  [{' | '.join(map(str, faults))}]  {said}",
-            flush=True,
-        )
+        note(f"{kind} {label:12} {verdict:12} {found.seconds:.1f} s  [{' | '.join(map(str, faults))}]  {said}")
 
 
 def main() -> int:
@@ -169,18 +176,19 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--healthy", type=int, default=5, help="maps of each healthy fabric")
+    parser.add_argument("--engine", choices=("kernel", "virtual"), default="kernel", help="of the injected trials")
     options = parser.parse_args()
     if unknown := set(options.kinds) - set(kinds):
         parser.error(f"unknown kind of trial: {', '.join(sorted(unknown))}")
-    trials = Trials(range(options.first_seed, options.first_seed + options.trials), options.healthy)
+    trials = Trials(range(options.first_seed, options.first_seed + options.trials), options.healthy, options.engine)
     for kind in options.kinds or kinds:
         getattr(trials, kind)()
     for kind, slowest_s in trials.slowest_s.items():
         counts = (f"{count} {verdict}" for (each, verdict), count in trials.verdicts.items() if each == kind)
-        print(f"{kind}: {', '.join(counts)}; slowest {slowest_s:.1f} s")
+        row({"Trials": f"`{kind}`", "Results": ", ".join(counts), "The slowest map": f"{slowest_s:.1f} s"})
     too_slow = any(trials.slowest_s.get(kind, 0) >= LIMIT_S for kind in ("injected", "idle", "loaded"))
     too_slow |= trials.slowest_s.get("sizes", 0) >= SIZES_LIMIT_S
-    return int(too_slow or any(verdict == "wrong" for _, verdict in trials.verdicts))
+    return EXIT_FINDINGS if too_slow or any(verdict == "wrong" for _, verdict in trials.verdicts) else 0
 
 
 if __name__ == "__main__":

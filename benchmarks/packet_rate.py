@@ -1,18 +1,30 @@
-"""A verified write on unlimited links, beside a bare Python loop on the same fabric, and beside scapy."""
+"""**Unlimited links.** This counts the data packets of a verified write from h0 to h7 with `link_rate=unlimited`. It
+takes turns with `RELEASE`, [the earlier release](#virtual-time), and with two references. The bare loop is one Python
+thread that sends and receives prebuilt frames on the same fabric, and looks at none. scapy only builds the packets.
+Each figure is the median of three rounds.
 
+The sending worker is the limit. Most of its time is the kernel's, because `sendmmsg` carries each frame through all
+three switches before it returns, and compiling does not shorten that. The bare loop keeps every frame in one core's
+cache, while a write hands it to another core.
+"""
+
+import argparse
 import os
 import socket
-import statistics
+import subprocess
 import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
-from benchmarks.harness import report, timed
+from benchmarks.harness import in_turns, python_of, report, timed
 from mrclab import Lab, write
 from mrclab.model.configs import nic_config, peer_config
 from nic_agent.codec import wire
 from nic_agent.codec.routes import Routes
 from nic_agent.linux import sockets
 
-ROUNDS = 5
+ROUNDS = 3
 PACKETS = 100_000
 SCAPY_PACKETS = 500
 
@@ -77,13 +89,25 @@ def scapy_rate() -> float:
     return SCAPY_PACKETS / timed(lambda: [build(psn) for psn in range(SCAPY_PACKETS)])
 
 
+def release_rate(checkout: Path) -> float:
+    command: list[str | Path] = [python_of(checkout), "-c", "from benchmarks.packet_rate import *; print(write_rate())"]
+    return float(subprocess.run(command, cwd=checkout, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def main() -> None:
-    rounds = [(write_rate(), bare_rate_without_nics(), scapy_rate(), write_rate(workers=1)) for _ in range(ROUNDS)]
-    ours, bare, scapy, shared = map(statistics.median, zip(*rounds, strict=True))
-    report("verified write, unshaped", f"{ours:,.0f} packets/s")
-    report("  of one thread with prebuilt frames", f"{ours / bare:.0%} of {bare:,.0f}", "60%", ours >= 0.6 * bare)
-    report("  against building them with scapy", f"{ours / scapy:.0f} times {scapy:,.0f}", "15", ours >= 15 * scapy)
-    report("  with both NICs in one worker", f"{shared:,.0f} packets/s")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", help="a checkout of another release")
+    folder = parser.parse_args().folder
+    runs: list[Callable[[], float]] = [write_rate, bare_rate_without_nics, scapy_rate, partial(write_rate, workers=1)]
+    if folder:
+        runs.append(partial(release_rate, folder.resolve()))
+    ours, bare, scapy, shared, *release = in_turns(runs, ROUNDS)
+    report("A verified write", f"{ours:,.0f} packets/s")
+    for theirs in release:
+        report("Against the release", f"{ours / theirs:.2f} times its {theirs:,.0f}", "no slower", ours >= theirs)
+    report("Against the bare loop", f"{ours / bare:.0%} of its {bare:,.0f}", "60%", ours >= 0.6 * bare)
+    report("Against scapy", f"{ours / scapy:.0f} times its {scapy:,.0f}", "15 times", ours >= 15 * scapy)
+    report("With both NICs in one worker", f"{shared:,.0f} packets/s")
 
 
 if __name__ == "__main__":

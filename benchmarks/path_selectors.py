@@ -1,8 +1,14 @@
-"""The path selectors under four loads, in virtual time: `python -m benchmarks.path_selectors [SEEDS]`."""
+"""Each [path selector](algorithms.md) meets four loads on `two-racks`, in virtual time. A cell has the goodput, and in
+brackets the share of packets resent, from round trip 25 to 60, as the median of three seeds. In the last two columns
+one of the 16 uplinks slows to a tenth, or silently drops everything, under the permutation. With one of a leaf's eight
+uplinks slow, the capacity allows 85.8%, and with it dead, 84.6%. An incast is congestion at the receiver's own ports,
+which no choice of path avoids.
+"""
 
+import argparse
 import statistics
-import sys
 
+from benchmarks.harness import row
 from mrclab.drills import load_drill, run_drill
 
 SELECTORS = ("mrc", "oblivious", "reps", "weighted")
@@ -26,14 +32,15 @@ def measure(load: str, selector: str, seed: int) -> list[float]:
 
 
 def main() -> None:
-    seeds = range(1, 1 + int(sys.argv[1] if sys.argv[1:] else 3))
-    print("| Selector | " + " | ".join(LOADS) + " |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="?", default=3)
+    seeds = range(1, 1 + parser.parse_args().seeds)
     for selector in SELECTORS:
-        cells = []
+        cells = {}
         for load in LOADS:
             goodput, resent = map(statistics.median, zip(*(measure(load, selector, s) for s in seeds), strict=True))
-            cells.append(f"{goodput:.1%} ({resent:.1%})")
-        print(f"| `{selector}` | " + " | ".join(cells) + " |", flush=True)
+            cells[load.capitalize()] = f"{goodput:.1%} ({resent:.1%})"
+        row({"Selector": f"`{selector}`", **cells})
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Runs published training jobs on the flow engine, and prints the table of docs/jobs.md.
-
-python -m benchmarks.published_jobs
+"""The flow engine runs the jobs that the papers of Llama 3, Megatron, MegaScale and DeepSeek-V3 report. Where a paper
+gives no step time, it is worked out from its MFU or its FLOP/s. No paper tells enough of its fabric to rebuild how it
+hashed, so each job is sprayed over one plane. MegaScale overlaps every kind of communication, and the lab's perfect
+overlap makes it too fast.
 """
 
 from typing import Any, NamedTuple
 
+from benchmarks.harness import row
 from mrclab.drills import run_drill
 from mrclab.jobs.models import MODELS
 
@@ -64,10 +66,10 @@ def step_s(drill: dict[str, Any]) -> float:
 
 
 def main() -> None:
-    print("| Job | Theirs | Ours | Error |\n|---|---|---|---|")
     for name, job in PUBLISHED.items():
-        error = "fitted" if name == FITTED else f"{step_s(job.drill) / job.step_s - 1:+.0%}"
-        print(f"| {name} | {job.step_s:.2f} s | {step_s(job.drill):.2f} s | {error} |", flush=True)
+        ours_s = step_s(job.drill)
+        error = "fitted" if name == FITTED else f"{ours_s / job.step_s - 1:+.1%}"
+        row({"Job": name, "Published step": f"{job.step_s:.2f} s", "The model": f"{ours_s:.2f} s", "Error": error})
 
 
 if __name__ == "__main__":

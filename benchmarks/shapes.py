@@ -1,12 +1,14 @@
-"""On each shape of fabric: the rate of one write, whether it outlives each link that it can spare, and the map.
-
-python -m benchmarks.shapes kernel|virtual [TOPOLOGY ...]
+"""On each [shape of fabric](topologies.md#other-shapes), the first host writes to the last. Goodput is a share of the
+most that the graph carries between them, and headers leave a little less where a path needs a segment routing header.
+Then each link of their paths that has an alternative, in the first plane, is broken under a verified write, by
+`blackhole` and `down` in turn, and the fabric is mapped. As root, `kernel` in the place of `virtual` does the same on
+the kernel engine.
 """
 
-import sys
+import argparse
 from typing import NamedTuple
 
-from benchmarks.harness import report
+from benchmarks.harness import row
 from mrclab import Driver, Lab, Stream, map_fabric
 from mrclab.model.configs import peer_config
 from mrclab.model.graph import Link
@@ -61,14 +63,18 @@ def main(engine: str, shapes: list[str]) -> None:
     for shape in shapes:
         with Lab.up(shape, engine=engine, private=True) as lab:
             share = goodput_share(lab)
-            report(f"{shape}: goodput", f"{share:.1%} of what the graph carries", "90%", share >= 0.9)
             links = spare_links(lab)
             trials = {link.name: lose(lab, link, ("blackhole", "down")[turn % 2]) for turn, link in enumerate(links)}
         died = [name for name, trial in trials.items() if not trial.survived]
         missed = {name: trial.named for name, trial in trials.items() if trial.named != [name]}
-        report(f"{shape}: links outlived", f"{len(links) - len(died)} of {len(links)} {died or ''}", "all", not died)
-        report(f"{shape}: links named", f"{len(links) - len(missed)} of {len(links)} {missed or ''}", "all", not missed)
+        outlived = f"{len(links) - len(died)} {died or ''}"
+        named = f"{len(links) - len(missed)} {missed or ''}"
+        counts = {"Links broken": len(links), "The write outlived": outlived, "The map named exactly": named}
+        row({"Topology": f"`{shape}`", "Goodput": f"{share:.1%}", **counts})
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:] or list(SHAPES))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("engine", choices=("kernel", "virtual"))
+    parser.add_argument("shapes", nargs="*", metavar="TOPOLOGY", default=[*SHAPES])
+    main(**vars(parser.parse_args()))

@@ -1,4 +1,7 @@
-"""A write from h0 to h7 of a healthy default fabric: on a quiet machine, and on one that gets in its way."""
+"""**Steadiness.** h0 writes to h7 on the healthy default fabric. First the machine is quiet, and the rate is a share of
+line rate, from the first packet to the last acknowledgement. Then two processes spin on each core, and each end's
+agent is stopped for a second. A machine that gets in the way must not be taken for a broken path.
+"""
 
 import os
 import signal
@@ -17,7 +20,9 @@ def undisturbed(lab: Lab) -> None:
     share = result.goodput_bps / (result.line_rate_bps or 1)
     uneven = max(abs(packets * len(result.plane_packets) / result.packets - 1) for packets in result.plane_packets)
     measured = f"{share:.1%}, {result.retransmits} resent, {result.paths_used} paths, planes ±{uneven:.1%}"
-    report("64 MiB write", measured, "92%, 0, 32, ±2%", share >= 0.92 and not result.retransmits and uneven <= 0.02)
+    report(
+        "A write of 64 MiB", measured, "92%, 0, 32, ±2%", share >= 0.92 and not result.retransmits and uneven <= 0.02
+    )
 
 
 def disturbed(lab: Lab) -> None:
@@ -35,7 +40,7 @@ def disturbed(lab: Lab) -> None:
             driver.run(time.monotonic() + 2)
         retirements = stream.flows[0].near.counters()["retirements"]
     assert stream.error is None and not stream.corrupt_bytes
-    report("all cores busy, then each agent paused for 1 s", f"{retirements} EVs retired", "0", not retirements)
+    report("A write on the disturbed machine", f"{retirements} EVs retired", "0", not retirements)
 
 
 if __name__ == "__main__":

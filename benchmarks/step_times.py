@@ -1,22 +1,25 @@
-"""Fits the compute model to measured step times, and tests it on others.
+"""The [compute model](jobs.md) is compared with the step times of Megatron on A100s that
+[vTrain](https://github.com/VIA-Research/vTrain) published. `VTRAIN` is a folder that has those of its `data/`, as
+`one-server.csv` and `many-servers.csv`. Each error is that of a drill on the flow engine, with Megatron's own
+defaults of no sharding and no overlap. The last column shows the error with the lab's defaults in their place.
 
-    python -m benchmarks.step_times FOLDER [--fit 3.6] [--write]
-
-FOLDER has vTrain's measurements of Megatron on A100s, as one-server.csv and many-servers.csv. The constants are fitted
-to all of the first, and to one model of the second. The H100's efficiency is fitted to one published job. Without
---fit, the constants in the source are only tested. Every error that is printed is that of a drill on the flow engine.
+Eight constants are **fitted**, to the runs on one server and to those of the 3.6B model, with efficiencies held to
+90% at most. So only the 175B model is a test. The H100's efficiency is fitted to one
+[published job](#published-jobs), and the H800 shares it. `--fit 3.6 --write` repeats the fit, and `--fit 175` shows
+how well the other choice of model would do.
 """
 
 import argparse
 import csv
-import statistics
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
 
+from benchmarks import harness
 from benchmarks.published_jobs import FITTED, PUBLISHED, step_s
 from mrclab.drills import Drill, load_drill
 from mrclab.jobs import fitted, gpus
@@ -104,11 +107,16 @@ def fit(sets: list[list[Run]]) -> None:
     _use({"H100_EFFICIENCY": round(brentq(too_slow, 0.2, 1, xtol=1e-3), 3)})
 
 
-def _report(what: str, runs: list[Run]) -> None:
-    errors = [step_s(run.drill) / run.step_s - 1 for run in runs]
+def _errors(runs: list[Run]) -> list[float]:
+    return [step_s(run.drill) / run.step_s - 1 for run in runs]
+
+
+def _report(what: str, runs: list[Run], with_defaults: list[Run]) -> None:
+    errors, others = _errors(runs), [*map(abs, _errors(with_defaults))]
     sizes = [*map(abs, errors)]
-    figures = f"mean error {statistics.fmean(sizes):.1%}, bias {statistics.fmean(errors):+.1%}, worst {max(sizes):.0%}"
-    print(f"{what}, {len(runs):,} runs: {figures}", flush=True)
+    cells = {"Mean error": f"{fmean(sizes):.1%}", "Bias": f"{fmean(errors):+.1%}", "Worst": f"{max(sizes):.0%}"}
+    cells["With the lab's defaults"] = f"{fmean(others):.1%}" if others else "-"
+    harness.row({"Runs": f"{len(runs):,} {what}", **cells})
 
 
 def main() -> None:
@@ -121,14 +129,14 @@ def main() -> None:
     if arguments.fit:
         fit([one, [run for run in many if run.model == arguments.fit]])
     lines = [f"{name} = {getattr(fitted, name)}  # {meaning}" for name, meaning in CONSTANTS.items()]
-    print(*lines, sep="\n")
+    harness.note("\n".join(lines))
     if arguments.write:
         Path(fitted.__file__).write_text("\n".join([f'"""{fitted.__doc__}"""', "", *lines, ""]))
-    _report("one server", one)
+    _report("on one server", one, [])
+    usual = read_runs(arguments.folder / "many-servers.csv", {})
     for model in dict.fromkeys(run.model for run in many):
-        _report(f"{model} billion", [run for run in many if run.model == model])
-        usual = read_runs(arguments.folder / "many-servers.csv", {})
-        _report("  with the lab's own sharding and overlap", [run for run in usual if run.model == model])
+        own, with_defaults = ([run for run in runs if run.model == model] for runs in (many, usual))
+        _report(f"of a {model}B model on many servers", own, with_defaults)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A sweep of 4 queue sizes × 3 EV counts × 3 seeds on one core and on two. It needs no root."""
+"""**Cores.** A [sweep](sweeps.md) of 4 queue sizes × 3 EV counts × 3 seeds runs on one core, and then on two."""
 
 import json
 import subprocess

@@ -1,6 +1,6 @@
-"""The bus bandwidth of a 16 MiB all-reduce from torch on four hosts, and the spines' account of its bytes.
-
-An argument slows the default fabric by that factor, for a machine that cannot keep up with it.
+"""[PyTorch](programs.md#pytorch) makes three all-reduces of 16 MiB on four hosts of the default fabric. The spines'
+counters show that its bytes really cross the fabric: what they carry beyond the payload is headers and
+acknowledgements. It needs two idle cores. On a slower machine, give it a factor by which to slow the fabric.
 """
 
 import os
@@ -58,9 +58,9 @@ def measure(slowdown: float) -> None:
     shares = [SIZE * 8 * BUS_FACTOR / seconds / (lab.topology.line_rate_bps or 1) for seconds in slowest_s]
     median = statistics.median(shares)
     measured = f"{median:.1%} of line rate ({min(shares):.1%} to {max(shares):.1%})"
-    report("bus bandwidth, by the slowest rank", measured, "80%", median >= 0.8)
-    report("bytes through the spines", f"{carried:.1%} of the ring's payload", "103.4% with headers", carried > 1)
-    report("the machine", "; ".join(reasons) or "kept up")
+    report("Bus bandwidth, by the slowest rank", measured, "80%", median >= 0.8)
+    report("Bytes through the spines", f"{carried:.1%} of the ring's payload", "103.4% with headers", carried > 1)
+    report("The machine", "; ".join(reasons) or "kept up")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,11 @@
-"""Whole `drill` commands in virtual time, beside a checkout of another release. It needs no root.
+"""These are whole `drill` commands on the virtual engine, in which every payload is verified. They take turns with
+`RELEASE`, a checkout of the earlier release 9c625e9, which `git worktree add RELEASE 9c625e9` makes. The first drill
+also runs on [htsim](accuracy.md#the-packet-engines), a simulator in C++ that carries no payloads, and its times are
+always the medians of three rounds or more.
 
-python -m benchmarks.virtual_commands FOLDER [--htsim PROGRAM] [--only NAME...]
+A small drill's time is mostly Python's start and the imports. The rest is spread thinly, since a packet is an event at
+each port where it waits, and so is its SACK. Short flows spend most of their time above the engine, in making QPs and
+recording them.
 """
 
 import argparse
@@ -11,31 +16,44 @@ import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.flow_scale import ARRIVALS, TOPOLOGY
 from benchmarks.harness import ROOT, in_turns, python_of, report, timed
+from benchmarks.htsim import htsim_command, writes
 
-HOSTS, STRIDE, SIZE = 128, 40, 8 << 20
 SMALL = {"planes": 1, "leaves": 8, "spines": 8, "hosts_per_leaf": 8}
+WIDE, PAIRS, SIZE = SMALL | {"leaves": 16}, [(n, (n + 40) % 128) for n in range(128)], 8 << 20
 PERMUTATION = {"permutation": "all", "size": "8MiB"}
-STRIDED = {
-    "topology": SMALL | {"leaves": 16},
-    "traffic": [{"write": [f"h{n}", f"h{(n + STRIDE) % HOSTS}"], "size": SIZE} for n in range(HOSTS)],
-}
 LOSS = {"at": "0s", "fault": "loss", "target": "all", "value": "1%"}
-DRILLS: dict[str, tuple[dict[str, Any], float]] = {  # each with its target
-    "strided": (STRIDED, 4),
-    "planes": ({"topology": SMALL | {"planes": 8}, "traffic": [PERMUTATION]}, 3),
-    "alltoall": ({"topology": SMALL, "traffic": [{"alltoall": "all", "size": "4MiB", "iterations": 1}]}, 3),
-    "pfc": (
-        {"topology": SMALL | {"routing": "ecmp", "pfc": True}, "traffic": [PERMUTATION | {"transport": "roce"}]},
-        3,
+
+
+class Case(NamedTuple):
+    words: str
+    target: float  # times as fast as the release
+    topology: dict[str, Any]
+    traffic: list[dict[str, Any]]
+    timeline: tuple[dict[str, Any], ...] = ()
+
+
+DRILLS = {
+    "strided": Case("128 hosts each write 8 MiB to the host 40 further on", 4, WIDE, writes(PAIRS, SIZE)),
+    "planes": Case("64 hosts on eight planes each write 8 MiB", 3, SMALL | {"planes": 8}, [PERMUTATION]),
+    "alltoall": Case(
+        "An all-to-all of 4 MiB on 64 hosts", 3, SMALL, [{"alltoall": "all", "size": "4MiB", "iterations": 1}]
     ),
-    "loss": ({"topology": SMALL, "traffic": [PERMUTATION], "timeline": [LOSS]}, 3),
-    "plugin": ({"topology": SMALL | {"congestion_control": "halving"}, "traffic": [PERMUTATION]}, 3),
-    "interpreted": ({"topology": SMALL, "traffic": [PERMUTATION | {"size": "4MiB"}]}, 2),
-    "flows": ({"topology": TOPOLOGY, "traffic": [ARRIVALS | {"flows": 10_000}]}, 6),
+    "pfc": Case(
+        "64 hosts each write 8 MiB by RoCE under PFC",
+        3,
+        SMALL | {"routing": "ecmp", "pfc": True},
+        [PERMUTATION | {"transport": "roce"}],
+    ),
+    "loss": Case("64 hosts each write 8 MiB with 1% loss", 3, SMALL, [PERMUTATION], (LOSS,)),
+    "plugin": Case(
+        "64 hosts each write 8 MiB under a plugin", 3, SMALL | {"congestion_control": "halving"}, [PERMUTATION]
+    ),
+    "interpreted": Case("64 hosts each write 4 MiB, interpreted", 2, SMALL, [PERMUTATION | {"size": "4MiB"}]),
+    "flows": Case("10,000 short flows on 64 hosts", 6, TOPOLOGY, [ARRIVALS | {"flows": 10_000}]),
 }
 PLUGIN = """from mrclab.plugins import CongestionController
 
@@ -46,12 +64,6 @@ class Halving(CongestionController):
         change = -2048 if ack.marked else 4096 * ack.received_bytes / self.window_bytes
         self.window_bytes = min(1.5 * self.context.bdp_bytes, max(4096, self.window_bytes + change))
 """
-_TIER = "Downlink_speed_Gbps 100\nDownlink_Latency_ns 1330\nSwitch_Latency_ns 0\n"
-HTSIM_TOPOLOGY = (
-    f"Nodes {HOSTS}\nTiers 2\nPodsize {HOSTS}\n\nTier 0\n{_TIER}Radix_Down 8\nRadix_Up 8\n\n"
-    f"Tier 1\n{_TIER}Radix_Down 16\n"
-)
-HTSIM_OPTIONS = f"-nodes {HOSTS} -linkspeed 100000 -mtu 4160 -q 36 -ecn 7 29 -sender_cc_only -end 5000"
 
 
 def command_s(command: list[str | Path], folder: Path, **environment: str) -> float:
@@ -61,7 +73,8 @@ def command_s(command: list[str | Path], folder: Path, **environment: str) -> fl
 
 
 def drill_s(checkout: Path, name: str, folder: Path) -> float:
-    (file := folder / f"{name}.yaml").write_text(json.dumps(DRILLS[name][0] | {"duration": "240s", "end_early": True}))
+    keys = {key: getattr(DRILLS[name], key) for key in ("topology", "traffic", "timeline")}
+    (file := folder / f"{name}.yaml").write_text(json.dumps(keys | {"duration": "240s", "end_early": True}))
     (plugin := folder / "halving.py").write_text(PLUGIN)
     command: list[str | Path] = [python_of(checkout), "-m", "mrclab", "drill", file, "--engine", "virtual"]
     command += ["--plugin", plugin] if name == "plugin" else []
@@ -70,33 +83,29 @@ def drill_s(checkout: Path, name: str, folder: Path) -> float:
     return command_s(command, checkout, MRCLAB_COMPILED=str(int(name != "interpreted")), **bytecode)
 
 
-def htsim_s(program: Path, folder: Path) -> float:
-    flows = "".join(f"{n}->{(n + STRIDE) % HOSTS} id {n + 1} start 0 size {SIZE}\n" for n in range(HOSTS))
-    (folder / "flows.cm").write_text(f"Nodes {HOSTS}\nConnections {HOSTS}\n{flows}")
-    (folder / "fabric.topo").write_text(HTSIM_TOPOLOGY)
-    return command_s([program, "-topo", "fabric.topo", "-tm", "flows.cm", *HTSIM_OPTIONS.split()], folder)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="a checkout of the other release")
     parser.add_argument("--htsim", type=Path, metavar="PROGRAM", help="htsim_uec, to run the first drill on as well")
     parser.add_argument("--only", nargs="+", choices=DRILLS, default=[*DRILLS])
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median is taken")
     arguments = parser.parse_args()
+    checkouts = ROOT, arguments.folder.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        for checkout, name in itertools.product((ROOT, arguments.folder.resolve()), ("loss", "interpreted")):
-            drill_s(checkout, name, Path(scratch))  # which writes that bytecode
+        folder = Path(scratch)
+        for checkout, name in itertools.product(checkouts, ("loss", "interpreted")):
+            drill_s(checkout, name, folder)  # which writes that bytecode
         for name in arguments.only:
-            runs = [partial(drill_s, each, name, Path(scratch)) for each in (ROOT, arguments.folder.resolve())]
-            if name == "strided" and arguments.htsim:
-                runs.append(partial(htsim_s, arguments.htsim.resolve(), Path(scratch)))
-            (ours, theirs, *peer), target = in_turns(*runs), DRILLS[name][1]
-            measured = f"{ours:.2f} s, {theirs / ours:.1f} times as fast as {theirs:.2f} s"
-            report(name, measured, f"{target:g}", theirs >= target * ours)
+            runs = [partial(drill_s, each, name, folder) for each in checkouts]
+            if has_peer := name == "strided" and arguments.htsim:
+                runs.append(partial(command_s, htsim_command(arguments.htsim, folder, WIDE, PAIRS, SIZE), folder))
+            ours, theirs, *peer = in_turns(runs, max(arguments.rounds, 3 if has_peer else 1))
+            words, target, *_ = DRILLS[name]
+            measured = f"{ours:.2f} s, {theirs / ours:.1f} times as fast as the release's {theirs:.2f} s"
+            report(words, measured, f"{target:g} times", theirs >= target * ours)
             for seconds in peer:
-                report(
-                    "  of htsim's speed", f"{seconds / ours:.2f}; it takes {seconds:.2f} s", "0.5", ours <= 2 * seconds
-                )
+                measured = f"{seconds:.2f} s, so the lab takes {ours / seconds:.1f} times as long"
+                report("The same on htsim", measured, "2 times at most", ours <= 2 * seconds)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""What the virtual engine costs with 8,192 busy hosts, and with an idle fabric. It needs no root."""
+"""**Size.** The large fabric has eight planes of 256 leaves and 32 spines. The idle one shows that waiting costs
+nothing in virtual time. Both are whole `drill` commands.
+"""
 
 import json
 import resource

@@ -1,14 +1,18 @@
-"""Zooms in on random incidents of a month on three designs, and runs each drill with rates and with packets.
+"""**Zoom.** This draws random incidents from a month on three designs, has [`zoom`](months.md) write a drill for each,
+and runs that drill on the flow engine and on the virtual engine. The month has every kind of fault about equally
+often, so that the rare ones are drawn too. The engines agree if the outcome is the same, and the fault's cost is
+within 10% or one round trip.
 
-python -m benchmarks.zoom_accuracy [--incidents 20] [--seed 1] [--kernel 3]
-
-The month has every kind of fault about equally often, so that the rare ones are drawn too.
+As root, `--kernel 3` also runs three of the brief ones on the kernel engine. They finish there too, but have lost
+clearly less time than the model says.
 """
 
 import argparse
 import random
+from collections import Counter
 from typing import Any
 
+from benchmarks.harness import note, row
 from mrclab.drills import load_drill, run_drill
 from mrclab.drills.counterparts import counterpart
 from mrclab.model.designs import parse_design
@@ -72,18 +76,20 @@ def main() -> None:
     parser.add_argument("--kernel", type=int, default=0, help="how many of the brief ones to run there too, as root")
     arguments = parser.parse_args()
     rng, months = random.Random(arguments.seed), {design: month_on(design, arguments.seed) for design in DESIGNS}
-    agreed, on_kernel = 0, 0
+    drawn, agreed, on_kernel = Counter[str](), Counter[str](), 0
     for _ in range(arguments.incidents):
         month = months[design := rng.choice(DESIGNS)]
         found, drill, _ = zoom(month, rng.uniform(0, month.duration_s))
         trials = [cost_on(engine, drill) for engine in ("flow", "virtual")]
-        agreed += (is_same := agree(trials[0], trials[1], month.rtt_s))
+        drawn[design] += 1
+        agreed[design] += (is_same := agree(trials[0], trials[1], month.rtt_s))
         if on_kernel < arguments.kernel and trials[0].seconds < _KERNEL_S and design == "mrc":
             trials.append(cost_on("kernel", drill))
             on_kernel += 1
         shown = " | ".join(f"{each.outcome} {format_time(each.seconds)}" for each in trials)
-        print(f"{'ok ' if is_same else 'OFF'} {design}: {found.what}, {found.outcome}: {shown}", flush=True)
-    print(f"{agreed} of {arguments.incidents} agree")
+        note(f"{'ok ' if is_same else 'OFF'} {design}: {found.what}, {found.outcome}: {shown}")
+    for design in DESIGNS:
+        row({"Design": f"`{design}`", "Incidents": drawn[design], "The engines agree on": agreed[design]})
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
-"""Seeded chaos in virtual time: small drills with random fabrics, transports, loads and faults. It needs no root.
+"""Chaos runs are small seeded drills in virtual time, over random fabrics, transports, algorithms, traffic and faults,
+with PFC and drawn graphs among them. None may crash or deliver a wrong byte. In nine of ten, each fault either heals
+soon or spares a path, and then no QP may fail and all traffic must finish. In one of 25 the writes have no end. Then,
+45 round trips after the last fault, each must have a quarter of its max-min share and half of its earlier rate, and
+all together 85% of theirs.
 
-    python -m benchmarks.chaos [RUNS] [--first SEED] [--set KEY=VALUE]
-    python -m benchmarks.chaos --show SEED > chaos.yaml      # that run, as a file for `mrclab drill`
-    python -m benchmarks.chaos 3000 --each-addition          # what each of the lab's own rules is worth
-
-No run may crash or deliver a wrong byte. In most, the faults leave a path: each one heals long before the retries run
-out, or spares a path between every two hosts. Then no QP may fail either, and all traffic must finish. In one of 25
-the writes have no end: each must get a quarter of its max-min share, and come back to its rate after the faults.
+The seeds from 200,000 on were not used to design the transport. `--show SEED` prints a run as a drill, and
+`tests/virtual/hard` keeps those that were hard. The tests run those and the first 125 seeds.
 """
 
 import argparse
@@ -20,7 +19,7 @@ import yaml
 
 from benchmarks.chaos.cases import make_case
 from benchmarks.chaos.checks import run_case
-from benchmarks.harness import report
+from benchmarks.harness import EXIT_FINDINGS, JOBS, note, row, say
 from mrclab.model.topology_file import parse_settings
 from nic_agent.additions import ADDITIONS, ALL, NONE
 
@@ -38,27 +37,32 @@ def run_seed(settings: dict[str, str], seed: int) -> tuple[str | None, Counter[s
 
 
 def run_seeds(seeds: range, settings: dict[str, str]) -> Iterator[tuple[str | None, Counter[str]]]:
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(JOBS) as pool:
         yield from pool.map(partial(run_seed, settings), seeds, chunksize=25)
 
 
 def check(seeds: range, settings: dict[str, str]) -> int:
     """Return the number of problems."""
-    problems, totals = 0, Counter[str]()
+    problems, totals = list[str](), Counter[str]()
     for seed, (problem, seen) in zip(seeds, run_seeds(seeds, settings), strict=True):
         totals.update(seen)
         if problem is not None:
-            problems += 1
-            print(f"seed {seed}: {problem}", flush=True)
-    for name, count in totals.items():
-        report(name.capitalize(), f"{count:,}")
-    report("Runs that broke a rule", f"{problems:,} of {len(seeds):,}", "none", not problems)
-    return problems
+            problems.append(f"- Seed {seed}: {problem}.")
+            note(problems[-1])
+    counts = {name.capitalize(): totals[name] for name in ("runs that left a path", "runs about shares", "packets")}
+    counts = {"Runs": len(seeds), **counts, "Resent": totals["retransmits"], "Broke a rule": len(problems)}
+    row({heading: f"{count:,}" for heading, count in counts.items()})
+    if problems:
+        say("\n".join(problems))
+    return len(problems)
 
 
-def weigh_additions(seeds: range) -> None:
-    print("| `additions` | Runs that differ | Problems | Round trips a transfer | Resent | The worst flow's share |")
-    print("|---|---|---|---|---|---|")
+def each_addition(seeds: range) -> None:
+    """**What each addition is worth.** The same runs are repeated without each of [the lab's additions](additions.md)
+    in turn. The runs are small and few, so an addition that changes little here may matter in a larger case, such as
+    a large incast, heavy loss on every path or a path that fails one way. The last column is the mean share of its
+    max-min rate that the worst write had, in the runs whose writes have no end.
+    """
     usual = [*run_seeds(seeds, {})]
     for text in (ALL, NONE, *(f"no-{name}" for name in ADDITIONS)):
         runs = usual if text == ALL else [*run_seeds(seeds, {"additions": text})]
@@ -68,7 +72,9 @@ def weigh_additions(seeds: range) -> None:
         rtts = totals["round trips that they took"] / totals["transfers that ended"]
         resent = totals["retransmits"] / totals["packets"]
         share = totals["percent of its share that their worst flow had"] / max(1, totals["runs about shares"])
-        print(f"| `{text}` | {differ:.0%} | {problems} | {rtts:.1f} | {resent:.1%} | {share:.0f}% |", flush=True)
+        counts = {"Runs that differ": f"{differ:.0%}", "Broke a rule": problems}
+        figures = {"Round trips a transfer": f"{rtts:.1f}", "Resent": f"{resent:.1%}", "Worst share": f"{share:.0f}%"}
+        row({"`additions`": f"`{text}`", **counts, **figures})
 
 
 def main() -> None:
@@ -84,9 +90,9 @@ def main() -> None:
     if arguments.show is not None:
         print(yaml.safe_dump(make_case(arguments.show).drill, default_flow_style=None, sort_keys=False), end="")
     elif arguments.each_addition:
-        weigh_additions(seeds)
-    else:
-        sys.exit(bool(check(seeds, parse_settings(arguments.set))))
+        each_addition(seeds)
+    elif check(seeds, parse_settings(arguments.set)):
+        sys.exit(EXIT_FINDINGS)
 
 
 if __name__ == "__main__":
