@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-from collections import Counter
 from typing import Any
 
 from benchmarks.harness import JOBS, mrclab, row
@@ -91,26 +90,8 @@ def full_size() -> None:
         row({"Drill": f"`{own['name']}`", **cells, "Control": f"{changes}: {control['verdict']}; {in_words(control)}"})
 
 
-def unsolved() -> None:
-    """**Known failures.** A larger sample, of seeds 200,000 to 229,999, has runs that break a rule, though none
-    crashes or delivers a wrong byte. `tests/virtual/unsolved` has each as a drill, and this runs them again.
-
-    - In `nscc-plain-fails`, an MRC QP fails although a path is left. It has two EVs in use, and that path is slow or
-      long. Some of these fail under `nscc` too.
-    - In `fixed-window-fails`, an MRC QP with no congestion control fails likewise.
-    - In `roce-fails`, a RoCE QP fails with neither PFC nor congestion control.
-    - In `small-share`, a write gets under a quarter of its share.
-    - In `slow-return`, the rates have not come back far enough after the faults.
-    """
-    verdicts: dict[str, Counter[str]] = {}
-    for each in run("virtual", "tests/virtual/unsolved"):
-        verdicts.setdefault(each["name"].rpartition("-")[0], Counter())[each["verdict"]] += 1
-    for kind, counts in verdicts.items():
-        row({"Kind": f"`{kind}`", "Drills": counts.total(), "Still failing": counts.total() - counts["pass"]})
-
-
 if __name__ == "__main__":
-    MEASUREMENTS = {each.__name__: each for each in (shipped, trimming, tcp, full_size, unsolved)}
+    MEASUREMENTS = {each.__name__: each for each in (shipped, trimming, tcp, full_size)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=MEASUREMENTS)
     MEASUREMENTS[parser.parse_args().name]()

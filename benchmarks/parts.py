@@ -95,7 +95,7 @@ ACCURACY = Page(
         ],
         "Chaos runs": [
             Part("chaos", "chaos 3000 --first 200000"),
-            Part("unsolved", "drill_figures unsolved"),
+            Part("unsolved", "chaos --unsolved"),
             Part("additions", "chaos --each-addition 200 --first 300000"),
         ],
     },

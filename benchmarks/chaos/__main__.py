@@ -17,9 +17,9 @@ from functools import partial
 
 import yaml
 
-from benchmarks.chaos.cases import make_case
+from benchmarks.chaos.cases import SHARING_EVERY, Case, make_case
 from benchmarks.chaos.checks import run_case
-from benchmarks.harness import EXIT_FINDINGS, JOBS, note, row, say
+from benchmarks.harness import EXIT_FINDINGS, JOBS, ROOT, note, row, say
 from mrclab.model.topology_file import parse_settings
 from nic_agent.additions import ADDITIONS, ALL, NONE
 
@@ -57,6 +57,27 @@ def check(seeds: range, settings: dict[str, str]) -> int:
     return len(problems)
 
 
+def unsolved() -> None:
+    """**Known failures.** A larger sample, of seeds 200,000 to 229,999, has runs that break a rule, though none
+    crashes or delivers a wrong byte. `tests/virtual/unsolved` has each as a drill, and this checks them again.
+
+    - In `nscc-plain-fails`, an MRC QP fails although a path is left. It has two EVs in use, and that path is slow or
+      long. Some of these fail under `nscc` too.
+    - In `fixed-window-fails`, an MRC QP with no congestion control fails likewise.
+    - In `roce-fails`, a RoCE QP fails with neither PFC nor congestion control.
+    - In `small-share`, a write gets under a quarter of its share.
+    - In `slow-return`, the rates have not come back far enough after the faults.
+    """
+    broken: dict[str, list[bool]] = {}
+    for file in sorted(ROOT.glob("tests/virtual/unsolved/*.yaml")):
+        drill = yaml.safe_load(file.read_bytes())
+        problem, _ = run_case(Case(drill, leaves_a_path=True, is_about_shares=drill["seed"] % SHARING_EVERY == 0))
+        note(f"{file.stem}: {problem}")
+        broken.setdefault(file.stem.rpartition("-")[0], []).append(problem is not None)
+    for kind, found in broken.items():
+        row({"Kind": f"`{kind}`", "Drills": len(found), "Still break a rule": sum(found)})
+
+
 def each_addition(seeds: range) -> None:
     """**What each addition is worth.** The same runs are repeated without each of [the lab's additions](additions.md)
     in turn. The runs are small and few, so an addition that changes little here may matter in a larger case, such as
@@ -85,10 +106,13 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a key of every topology")
     parser.add_argument("--show", type=int, metavar="SEED")
     parser.add_argument("--each-addition", action="store_true", help="repeat the runs without each addition in turn")
+    parser.add_argument("--unsolved", action="store_true", help="check the runs that are known to break a rule")
     arguments = parser.parse_args()
     seeds = range(arguments.first, arguments.first + arguments.runs * arguments.every, arguments.every)
     if arguments.show is not None:
         print(yaml.safe_dump(make_case(arguments.show).drill, default_flow_style=None, sort_keys=False), end="")
+    elif arguments.unsolved:
+        unsolved()
     elif arguments.each_addition:
         each_addition(seeds)
     elif check(seeds, parse_settings(arguments.set)):
