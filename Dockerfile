@@ -1,5 +1,5 @@
 # mrclab and the tools that it uses, for CI. A lab needs `docker run --privileged`, and uses the host's kernel.
-# docs/laptops.md has the commands.
+# docs/machines.md has the commands.
 ARG BASE=debian:13-slim
 FROM $BASE
 COPY . /tmp/mrclab

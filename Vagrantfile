@@ -1,4 +1,4 @@
-# `vagrant up` gives a machine on which the default fabric is running. docs/vagrant.md lists the overrides.
+# `vagrant up` gives a machine on which the default fabric is running. docs/machines.md lists the overrides.
 
 require "fileutils"
 
@@ -68,7 +68,7 @@ end
 no_box = "mrclab-none" # Vagrant wants a name even to halt a machine. It looks up none that lacks a slash.
 ways_that_work = <<~MESSAGE
   These ways work:
-    Lima, on any Mac            docs/laptops.md has the commands
+    Lima, on any Mac            docs/machines.md has the commands
     another provider            vagrant up --provider libvirt, or on x86-64 --provider virtualbox
     a box file of your own      set MRCLAB_BOX_URL and MRCLAB_BOX_SHA256; it needs Debian 12+, Ubuntu 24.04+ or Fedora 40+
     a box that you have added   set MRCLAB_BOX to its name in `vagrant box list`

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds Vagrant boxes of Debian 13 with mrclab inside: `sudo sh provision/build-box.sh [libvirt] [virtualbox]`.
-# It uses no loop device and boots nothing. docs/vagrant.md describes the result, and BOXES, MIRROR and PREPARE.
+# It uses no loop device and boots nothing. docs/machines.md describes the result, and BOXES, MIRROR and PREPARE.
 set -eu
 umask 022
 # shellcheck source=provision/box/common.sh

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes a Debian 12+, Ubuntu 24.04+ or Fedora machine a lab machine: `sudo sh provision/install.sh`. Safe to repeat.
-# MRCLAB_TOPOLOGY, MRCLAB_PORT and MRCLAB_LISTEN are described in docs/vagrant.md.
+# MRCLAB_TOPOLOGY, MRCLAB_PORT and MRCLAB_LISTEN are described in docs/machines.md.
 # Start again without any Windows line ends. The line that does so ends in a comment, which takes its own.
 [ "${unix_line_ends:-}" ] || exec sh -c "unix_line_ends=yes; $(tr -d '\r' <"$0")" "$0" "$@" #
 set -eu

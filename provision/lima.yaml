@@ -1,4 +1,4 @@
-# A lab machine for Lima, which suits Apple silicon. docs/laptops.md explains it. In the checkout, run:
+# A lab machine for Lima, which suits Apple silicon. docs/machines.md explains it. In the checkout, run:
 #   limactl start --name mrclab --set ".param.checkout = \"$PWD\"" provision/lima.yaml
 minimumLimaVersion: 2.0.0
 

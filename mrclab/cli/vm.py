@@ -24,7 +24,7 @@ def vm(
 ) -> None:
     """Run a command in a QEMU guest whose kernel has SRv6 and netem."""
     if sys.platform != "linux":
-        raise Unsupported("the guest runs this machine's own programs, so it needs Linux; see docs/laptops.md")
+        raise Unsupported("the guest runs this machine's own programs, so it needs Linux; see docs/machines.md")
     from mrclab.vm import run
 
     timeout_s = None if timeout is None else parse_time(timeout)

@@ -107,7 +107,7 @@ def _refuse_what_only_virtual_has(topology: "Topology", denials: Iterable[str]) 
 
 def require_linux() -> None:
     if sys.platform != "linux":
-        raise Unsupported(f"a lab in the kernel needs Linux (docs/vagrant.md has ways to get one); {_OFFER}")
+        raise Unsupported(f"a lab in the kernel needs Linux (docs/machines.md has ways to get one); {_OFFER}")
 
 
 @contextmanager

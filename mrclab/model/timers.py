@@ -1,6 +1,6 @@
 """What the key `timers` stands for. `deployed` is what real clusters run, and `tight` is short enough for slow motion.
 
-A result can turn on which of the two it had, so each figure here has its source in docs/timers.md.
+A result can turn on which of the two it had, so each figure here has its source in docs/baselines.md.
 """
 
 import math

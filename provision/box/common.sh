@@ -18,7 +18,7 @@ step() {
 # require PROGRAM:PACKAGE...: root on x86-64, with these programs.
 require() {
     [ "$(id -u)" = 0 ] || fail 3 "this needs root; run: sudo sh $0"
-    [ "$(uname -sm)" = "Linux x86_64" ] || fail 3 "this needs Linux on x86-64; elsewhere, see docs/laptops.md"
+    [ "$(uname -sm)" = "Linux x86_64" ] || fail 3 "this needs Linux on x86-64; elsewhere, see docs/machines.md"
     missing=
     for program; do
         command -v "${program%:*}" >/dev/null || missing="$missing ${program#*:}"

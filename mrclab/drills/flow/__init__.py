@@ -1,1 +1,1 @@
-"""The flow engine: it moves rates and not packets, so it is a model. docs/flow.md says of what."""
+"""The flow engine: it moves rates and not packets, so it is a model. docs/engines.md says of what."""

@@ -29,7 +29,7 @@ class Obstacle(NamedTuple):
 
 def root_obstacle() -> Obstacle | None:
     if sys.platform != "linux":
-        return Obstacle("a lab is made of network namespaces, which needs Linux", "see docs/laptops.md")
+        return Obstacle("a lab is made of network namespaces, which needs Linux", "see docs/machines.md")
     if os.geteuid() != 0:
         return Obstacle("a lab is made of network namespaces, which needs root", f"run: {sudo_command()}")
     return None
