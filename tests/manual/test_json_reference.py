@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from mrclab import Lab
 from mrclab.cli.app import app
-from mrclab.packets.headers import ALL_HEADERS
 from mrclab.diagnosis.tracing.records import Hop, Trace
+from mrclab.packets.headers import ALL_HEADERS
 from tools.references.json_keys import keys_of
 from tools.references.json_tables import TABLES
 from tools.references.meanings import meanings_in, meanings_of

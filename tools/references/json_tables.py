@@ -8,6 +8,7 @@ from mrclab.cli import decode as decode_command
 from mrclab.diagnosis.acceptance.results import LinkResult, PairResult, Stage, Validation
 from mrclab.diagnosis.denials import Denials
 from mrclab.diagnosis.findings import FabricMap, Finding
+from mrclab.diagnosis.tracing.records import Hop, RouteStep, Trace, TracedHeader
 from mrclab.lab.connections import describe_paths
 from mrclab.model.edits import ManualEdit
 from mrclab.model.faults import Fault
@@ -16,7 +17,6 @@ from mrclab.reports.training import FaultSpan, TrainingRun, TrainingStep
 from mrclab.results import job_series, month_series, rate_series, recording, reproduction, result
 from mrclab.results.sweep import Sweep
 from mrclab.studies.diff import Difference, DrillChange, FigureChange
-from mrclab.diagnosis.tracing.records import Hop, RouteStep, Trace, TracedHeader
 from mrclab.workloads.timing import CollectiveResult
 from mrclab.workloads.write import WriteResult
 from nic_agent.verbs.reports import PathReport

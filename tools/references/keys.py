@@ -15,8 +15,8 @@ from mrclab.drills.timeline import ACTIONS, MatchKeys
 from mrclab.drills.traffic import KINDS, Arrivals
 from mrclab.drills.traffic_entry import Traffic
 from mrclab.model.drawing import DrawnLink
-from mrclab.reading.fields import key_of
 from mrclab.model.topology import Topology
+from mrclab.reading.fields import key_of
 from tools.references.markdown import plain, table
 
 NESTED_ANYWHERE = {
