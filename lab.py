@@ -207,6 +207,9 @@ def set_up(extras: set[str]) -> None:
     # This only saves time later, and a read-only checkout refuses it. pip would do it on one core, and for everything.
     compile_all = [PYTHON, "-m", "compileall", "-q", "-j0", "-x", SELDOM_IMPORTED, *PACKAGES, VENV]
     subprocess.run(list(map(str, compile_all)), capture_output=True, cwd=ROOT)
+    if "torch" in extras:  # Just the part that a training imports, or each rank might compile it anew.
+        writing = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+        subprocess.run([str(PYTHON), "-c", "import torch._dynamo"], capture_output=True, env=writing)
     STAMP.write_text(" ".join([fingerprint(ROOT, VENV), *sorted(extras)]))
 
 

@@ -52,9 +52,7 @@ PERFORMANCE = Page(
     "The [compiled transport](architecture.md#the-compiled-transport) needs `gcc` and `python3-dev`, and a machine "
     "without them runs it interpreted, which is slower.",
     {
-        "Every command": [
-            # _timed("commands", "every_command", "root"),
-        ],
+        "Every command": [_timed("commands", "every_command", "root, Chromium, Mininet, QEMU, PyTorch")],
         "Virtual time": [
             _timed("virtual", "virtual_commands RELEASE --htsim HTSIM --rounds 1"),
             _timed("virtual-scale", "virtual_scale", "5 GB"),

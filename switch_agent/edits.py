@@ -21,6 +21,7 @@ from switch_agent.node import planned_entries
 NETLINK_NETFILTER = 12
 _GET_NFT_TABLES, _GET_NEXT_HOPS = 0xA01, 106
 _LINK = struct.Struct("=4xiI4x")  # ifindex, flags
+_TC = struct.Struct("=4xi4xII")  # ifindex, parent, priority and protocol
 _NAME, _MTU, _MASTER, _INFO = 3, 4, 10, 18
 _RULE_PRIORITY, _RULE_PROTOCOL, _KERNEL = 6, 21, 2
 _STOCK_RULES = {socket.AF_INET: {0: 255, 32766: 254, 32767: 253}, socket.AF_INET6: {0: 255, 32766: 254}}  # tables
@@ -69,8 +70,8 @@ def is_slowed(port: PortConfig) -> bool:
     """Whether its shaper is below its configured rate."""
     if port.queue is None:
         return False
-    classes = netlink.dump_raw(rtnl.RTM_GETTCLASS, struct.pack("=4xi12x", port.ifindex))
-    found = (netlink.attributes(each[netlink.HEADER_BYTES + 20 :]) for each in classes)
+    classes = netlink.dump_raw(rtnl.RTM_GETTCLASS, _TC.pack(port.ifindex, 0, 0))
+    found = (netlink.attributes(each[netlink.HEADER_BYTES + _TC.size :]) for each in classes)
     shapers = (netlink.attributes(each[2])[1] for each in found if each[1] == b"htb\0")
     return any(messages.HTB_CEILING.unpack_from(each)[0] < round(port.queue.rate_bps / 8) for each in shapers)
 
@@ -199,10 +200,16 @@ def _traffic_control(node: NodeConfig) -> Iterator[Edit]:
             own = {(messages.PROGRAM_PRIORITY, "bpf")}
             if hook == messages.INGRESS_HOOK and port.impairment.delay_s:
                 own.add((messages.PROGRAM_PRIORITY + 1, "u32"))
-            found = messages.dump(messages.TcObject, rtnl.RTM_GETTFILTER, index=ifindex, parent=hook)
-            for priority, kind in sorted({(each["info"] >> 16, each.get_attr("kind")) for each in found} - own):
+            for priority, kind in sorted(set(_filters(ifindex, hook)) - own):
                 undo = messages.delete_filters(ifindex, hook, priority)
                 yield Edit(f"a {kind} filter on {port.interface}", False, undo)
+
+
+def _filters(ifindex: int, hook: int) -> Iterator[tuple[int, str]]:
+    """The priority and kind of each."""
+    for message in netlink.dump_raw(rtnl.RTM_GETTFILTER, _TC.pack(ifindex, hook, 0)):
+        *_, info = _TC.unpack_from(message, netlink.HEADER_BYTES)
+        yield info >> 16, _text(netlink.attributes(message[netlink.HEADER_BYTES + _TC.size :])[1])
 
 
 def _firewall() -> Iterator[Edit]:

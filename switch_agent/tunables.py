@@ -52,8 +52,8 @@ def tunnel_source() -> str | None:
 
 
 def set_tunnel_source(address: str | None) -> None:
-    """Does nothing in a kernel without SRv6."""
-    if (family := _seg6_family()) is not None:
+    """Does nothing in a kernel without SRv6. It looks first, because the kernel sleeps over each change."""
+    if (family := _seg6_family()) is not None and tunnel_source() != address:
         body = _SET_TUNNEL_SOURCE + netlink.packed({1: socket.inet_pton(socket.AF_INET6, address or "::")})
         netlink.send([netlink.request(family, body)], protocol=_NETLINK_GENERIC)
 

@@ -39,6 +39,10 @@ def test_version_and_help():
     assert heavy_imports("--help") == {"mrclab.cli.plan"}
 
 
+def test_the_list_of_lessons(name):
+    assert heavy_imports("--name", name, "learn", "list") <= READERS
+
+
 def test_a_drill_in_virtual_time(tmp_path):
     (file := tmp_path / "small.yaml").write_text(DRILL, encoding="utf-8")
     allowed = {*READERS, MODEL, LAB, DRILLS, "mrclab.workloads", "mrclab.engines.virtual.engine"}

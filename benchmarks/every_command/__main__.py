@@ -1,10 +1,8 @@
-"""Times every command, the Python API and the pages once on a small input, and once on one ten times as large.
+"""Every command, the Python API and the pages run once on a small input, and once on one ten times as large.
 
 A command's time is that of the whole process, Python's start included. The small fabric has 8 hosts on four planes,
-and the large one 80. The brackets say what the small input has of the thing that grows. Commands on the kernel engine
-also wait for packets in slow motion. It needs root, Chromium, Mininet, QEMU and PyTorch.
-
-python -m benchmarks.every_command [PART...]
+and the large one 80. Commands on the kernel engine also wait for packets in slow motion. `validate` tests every pair
+of hosts, so its work grows a hundredfold. Give `simulated` or `kernel` to run only that half.
 """
 
 import argparse
@@ -13,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.every_command import kernel, pages, simulated
 from benchmarks.every_command.bench import Bench
-from benchmarks.harness import report
+from benchmarks.harness import row
 
 PARTS = {
     "simulated": (simulated.drills, simulated.months, simulated.others, simulated.python, pages.pages),
@@ -37,10 +35,9 @@ def main() -> None:
         parser.error(f"unknown part {unknown.pop()}")
     small, large = measure(parts, 1), measure(parts, 10)
     for (what, grows), seconds in small.items():
-        if more := large.get((what, grows)):
-            report(f"{what} ({grows})", f"{seconds:.2f} s, then {more:.2f} s: {more / seconds:.1f} times")
-        else:
-            report(what, f"{seconds:.2f} s")
+        more = large.get((what, grows))
+        later, ratio = (f"{more:.2f} s", f"{more / seconds:.1f}") if more else ("", "")
+        row({"What": what, "Small input": grows, "Time": f"{seconds:.2f} s", "Tenfold": later, "Ratio": ratio})
 
 
 if __name__ == "__main__":

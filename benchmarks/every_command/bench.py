@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.harness import timed
+from benchmarks.harness import note, timed
 
 PASSABLE = (0, 1, 4)  # a failed check, or a machine that fell behind, has still done the work
 
@@ -38,6 +38,7 @@ class Bench:
 
     def time(self, what: str, grows: str, action: Callable[[], object]) -> None:
         self.seconds[what, grows] = timed(action)
+        note(f"{what}: {self.seconds[what, grows]:.2f} s")
 
     def command(self, words: str, grows: str = "", what: str = "", typed: str = "") -> None:
         """One for which nothing grows is run once."""

@@ -1,27 +1,10 @@
 """The commands that need root. Those that move packets also wait for them, in slow motion."""
 
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from benchmarks.every_command.bench import Bench
 
 HOSTS = "8 hosts"
-
-
-@contextmanager
-def serving(bench: Bench, words: str, grows: str, what: str) -> Iterator[str]:
-    """Time a command that runs until it is ended, up to the first JSON that it prints, and yield that."""
-    line = bench.line(f"{words} --json")
-    with subprocess.Popen(line, cwd=bench.folder, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            output = server.stdout
-            assert output is not None
-            lines: list[str] = []
-            bench.time(what, grows, lambda: lines.extend(iter(output.readline, "}\n")))
-            yield "".join(lines) + "}"
-        finally:
-            server.terminate()
 
 
 def running_lab(bench: Bench) -> None:
@@ -51,7 +34,7 @@ def running_lab(bench: Bench) -> None:
 
 def others(bench: Bench) -> None:
     bench.command("vm -- true")
-    bench.command(f"train --steps {2 * bench.scale}", "2 steps")
+    bench.command(f"train --steps {8 * bench.scale}", "8 steps")
     if bench.scale == 1:
         try:
             for words in ("start 1", "next", "hint", "check", "save", "submit A"):
@@ -62,8 +45,11 @@ def others(bench: Bench) -> None:
 
 def forwarding(bench: Bench) -> None:
     bench.run("up fabric.yaml")
+    line = bench.line(f"forward h0:5201 {bench.last_host}:5201")
     try:
-        with serving(bench, f"forward h0:5201 {bench.last_host}:5201", HOSTS, "`forward`, until it listens"):
-            pass
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as forward:
+            assert forward.stderr is not None
+            bench.time("`forward`, until it listens", HOSTS, forward.stderr.readline)
+            forward.terminate()
     finally:
         bench.run("down")

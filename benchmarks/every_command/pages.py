@@ -3,6 +3,9 @@
 import json
 import os
 import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from urllib.request import Request, urlopen
 
@@ -10,7 +13,7 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from benchmarks.every_command.bench import Bench
-from benchmarks.every_command.kernel import HOSTS, serving
+from benchmarks.every_command.kernel import HOSTS
 
 STORED = {
     ("a drill's page", HOSTS): "drilled/drill.html",
@@ -18,6 +21,21 @@ STORED = {
     ("a month's page", "4,096 GPUs"): "month/month.html",
 }
 FLAGS = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def _serving(bench: Bench, words: str, grows: str, what: str) -> Iterator[str]:
+    """Time a command that runs until it is ended, up to the first JSON that it prints, and yield that."""
+    line = bench.line(f"{words} --json")
+    with subprocess.Popen(line, cwd=bench.folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            output = server.stdout
+            assert output is not None
+            lines: list[str] = []
+            bench.time(what, grows, lambda: lines.extend(iter(output.readline, "}\n")))
+            yield "".join(lines) + "}"
+        finally:
+            server.terminate()
 
 
 def _browser() -> webdriver.Chrome:
@@ -41,7 +59,7 @@ def pages(bench: Bench) -> None:
     with _browser() as browser:
         for (what, grows), path in STORED.items():
             bench.time(f"Showing {what}", grows, partial(_show, browser, (bench.folder / path).as_uri()))
-        with serving(
+        with _serving(
             bench, "ui --engine virtual --topology fabric.yaml --port 0", HOSTS, "`ui`, until it listens"
         ) as said:
             url = json.loads(said)["url"]

@@ -248,8 +248,8 @@ class _Mapper:
         quiet_steps = 0
         for _ in range(math.ceil((queues_s + longest_s) / step_s) + _MOST_WAITS):
             queued = any(log.awaits_sweeps() for log in self._logs)
-            patience = 2 + round((longest_s + queues_s * queued) / step_s)
-            if not (queued or any(log.awaits_rounds() for log in self._logs)) or quiet_steps >= patience:
+            enough_steps = 2 + round((longest_s + queues_s * queued) / step_s)
+            if not (queued or any(log.awaits_rounds() for log in self._logs)) or quiet_steps >= enough_steps:
                 return
             yield step_s
             quiet_steps = 0 if self._collect() else quiet_steps + 1

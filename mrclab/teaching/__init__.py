@@ -1,1 +1,1 @@
-"""Ways to watch the fabric work, and lessons that use them."""
+"""Lessons: taking, checking and marking them."""

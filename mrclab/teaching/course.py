@@ -1,4 +1,7 @@
-"""Starts and checks lessons. Which lesson a lab is for is kept in the lab's own folder, and ends with it."""
+"""Starts and checks lessons. Which lesson a lab is for is kept in the lab's own folder, and ends with it.
+
+Reading a lesson needs no lab, so the lab's modules are imported only where one is touched.
+"""
 
 import fcntl
 import json
@@ -8,20 +11,20 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from mrclab.engines.kernel import teardown, trials
 from mrclab.engines.kernel.folder import require_root
 from mrclab.engines.names import lab_name
 from mrclab.errors import BadInput, Unsupported
-from mrclab.lab import Lab
 from mrclab.model.edits import ManualEdit
 from mrclab.teaching.exercise import Exercise
 from mrclab.teaching.lesson import Lesson, LessonSettings
 from mrclab.teaching.marker import marker, read_marker
 from mrclab.teaching.pages import Page
-from mrclab.teaching.progress import LessonRecord, Progress, Work, recording
-from mrclab.teaching.work import edits_of, read_work
+
+if TYPE_CHECKING:
+    from mrclab.lab import Lab
+    from mrclab.teaching.progress import LessonRecord, Progress, Work
 
 
 @dataclass
@@ -47,20 +50,26 @@ class Sitting:
     def page(self) -> Page:
         return self.lesson.page(self.values)
 
-    def set_up(self, lab: Lab, student_folder: Path) -> None:
+    def set_up(self, lab: "Lab", student_folder: Path) -> None:
+        from mrclab.teaching.work import edits_of
+
         self.notes.clear()
         self.lesson.set_up(lab, self._exercise(student_folder))
         self.set_up_edits = [*edits_of(lab)]
         self.save()
 
-    def work(self, student_folder: Path) -> tuple[Work, list[ManualEdit]]:
+    def work(self, student_folder: Path) -> tuple["Work", list[ManualEdit]]:
         """With the changes that it cannot hold."""
+        from mrclab.teaching.work import read_work
+
         given = [ManualEdit(*each) for each in self.set_up_edits]
-        return read_work(Lab(self.lab_name), given, student_folder, self.files_read)
+        return read_work(self._lab(), given, student_folder, self.files_read)
 
     @contextmanager
-    def recording(self) -> Iterator[tuple[Progress, LessonRecord]]:
+    def recording(self) -> Iterator[tuple["Progress", "LessonRecord"]]:
         """One at a time, since `learn save --every` runs beside the student's commands."""
+        from mrclab.teaching.progress import recording
+
         with marker(self.lab_name).with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with recording(Path(self.progress_file or ""), self.lesson.key, self.seed) as found:
@@ -68,7 +77,7 @@ class Sitting:
 
     def check(self, student_folder: Path) -> dict[str, list[str]]:
         """What is still wrong with each task."""
-        problems = self.lesson.check(Lab(self.lab_name), self._exercise(student_folder))
+        problems = self.lesson.check(self._lab(), self._exercise(student_folder))
         self.save()
         return problems
 
@@ -84,6 +93,11 @@ class Sitting:
         staged = marker(self.lab_name).with_suffix(".new")
         staged.write_text(json.dumps(asdict(self)))
         staged.replace(marker(self.lab_name))
+
+    def _lab(self) -> "Lab":
+        from mrclab.lab import Lab
+
+        return Lab(self.lab_name)
 
     def _exercise(self, student_folder: Path) -> Exercise:
         random = Random(None if self.seed is None else f"{self.lesson.name} {self.seed}")
@@ -106,6 +120,8 @@ class NeedsGuest(Unsupported):
 
 
 def _require_kernel(lesson: str, settings: LessonSettings) -> None:
+    from mrclab.engines.kernel import trials
+
     def refuse(what: str, failure: str | None) -> NoReturn:
         raise NeedsGuest(f"the lesson '{lesson}' needs {what}, and this one lacks it ({failure})")
 
@@ -128,8 +144,11 @@ def start(
     progress_file: Path | None = None,
     private: bool = False,
     student_folder: Path | None = None,
-) -> Lab:
+) -> "Lab":
     """Replaces the lab of an earlier lesson, or one that was built as replaceable, and no other."""
+    from mrclab.engines.kernel import teardown
+    from mrclab.lab import Lab
+
     # All of the folder is read first, so that a broken lesson does not cost the student the lab that is up.
     name, topology, values = lab_name(name), lesson.topology(), lesson.variant(seed)
     lesson.page(values)

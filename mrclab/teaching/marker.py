@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mrclab.engines.kernel.state import Store
+from mrclab.engines.kernel.folder import LabFolder
 from mrclab.engines.names import lab_name
 from mrclab.model.edits import ManualEdit
 
 
 def marker(name: str | None) -> Path:
-    return Store(lab_name(name)).folder / "lesson.json"
+    return LabFolder(lab_name(name)).folder / "lesson.json"
 
 
 def read_marker(name: str | None) -> dict[str, Any]:

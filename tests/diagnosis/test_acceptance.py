@@ -1,6 +1,7 @@
 """`validate`, on a small fabric with rails, and its judgement on made-up results."""
 
 import json
+from itertools import permutations
 
 import pytest
 from support import mrclab, wait_for
@@ -172,3 +173,21 @@ def test_expected_rates_follow_what_is_left():
 @pytest.mark.parametrize("options", [("--until", "row"), ("--html", "/no/such/folder/report.html")])
 def test_bad_options_are_refused_before_anything_runs(tiny, options):
     assert mrclab("validate", *options, lab=tiny, status=2).stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("fault", "kinds"),
+    [(None, set()), (("blackhole", "p0-leaf1:spine1"), {"lossy"}), (("slow", "h5", "1.3x"), {"straggler"})],
+)
+def test_the_brief_writes_of_a_large_fabric_find_every_pair_that_a_fault_touches(fault, kinds):
+    with Lab.up({"planes": 2, "leaves": 9, "spines": 2, "hosts_per_leaf": 2}, engine="virtual") as lab:
+        if fault:
+            lab.fault(*fault)
+        pairs, results = [*permutations(lab.hosts, 2)], []
+        assert {each.kind for each in check_bandwidth(Validator(lab), pairs, results).faults} == kinds
+    failed = {(each.source, each.destination) for each in results if each.verdict != "pass"}
+    if "lossy" in kinds:
+        assert failed == {pair for pair in pairs if len({"h2", "h3"} & {*pair}) == 1}
+    else:
+        assert {host for pair in failed for host in pair} == (set(lab.hosts) if fault else set())
+        assert all("h5" in pair for pair in failed)

@@ -4,7 +4,7 @@ from mrclab import Lab
 from mrclab.teaching.api import Exercise, NotYet, Pick, Problems, attach_tenant, ping, restart_frr, shell
 
 TABLES = {"red": 10, "blue": 20}
-PATIENCE_S = 60
+TIMEOUT_S = 60
 DECAPSULATE = "fcbb:bb00:603:d6::"
 ZEBRA = """segment-routing
  srv6
@@ -61,8 +61,8 @@ def _start(lab: Lab, *additions: str) -> None:
         raise NotYet("Red's sites have not learnt of each other. Do your files change more than blue?")
 
 
-def _learns(lab: Lab, node: str, tenant: str, prefix: str, patience_s: float = PATIENCE_S) -> bool:
-    deadline = lab.now() + patience_s
+def _learns(lab: Lab, node: str, tenant: str, prefix: str, timeout_s: float = TIMEOUT_S) -> bool:
+    deadline = lab.now() + timeout_s
     while not (found := "proto bgp" in shell(lab, node, f"ip route show vrf {tenant} {prefix}")):
         if lab.now() > deadline:
             break

@@ -13,7 +13,8 @@ from mrclab.workloads.stream import Stream
 
 ENOUGH = 0.85  # of what a pair's paths can carry
 ENOUGH_WHERE_PLANES_MEET = 0.6  # a NIC plans the ways from each of its ports as if they had their links to themselves
-_WARM_UP_PERIODS, _MEASURED_PERIODS = 3, 5
+_PERIODS, _BRIEF_PERIODS = (3, 5), (2, 2)  # of warming up, and of measuring
+_MANY_PAIRS = 256  # past which each link carries so many writes that brief ones test it as well
 _PACKETS_PER_S = 10_000  # of the pairs that run together
 _DAMAGED = "data differed at the receiver"
 
@@ -25,8 +26,9 @@ def check_bandwidth(validator: Validator, pairs: Sequence[Pair], results: list[P
     measured: dict[Pair, PairResult] = {}
     doubts: list[str] = []
     near_first = sorted(pairs, key=lambda pair: validator.stretch([pair]))  # a round lasts as long as its farthest
+    periods = _BRIEF_PERIODS if len(pairs) > _MANY_PAIRS else _PERIODS
     for together in validator.capacity.rounds(near_first, validator.senders_within(_PACKETS_PER_S)):
-        measured |= zip(together, _measure(validator, together), strict=True)
+        measured |= zip(together, _measure(validator, together, periods), strict=True)
     for pair in [pair for pair, result in measured.items() if result.verdict == "fail" and result.error != _DAMAGED]:
         if doubts:  # the machine cannot keep up with even one pair, so trying the others would only take time
             measured[pair] = replace(measured[pair], verdict="inconclusive")
@@ -84,18 +86,18 @@ def _shortfall(result: PairResult) -> str:
 
 def _measure_alone(validator: Validator, pair: Pair) -> tuple[PairResult, list[str]]:
     for _ in range(ATTEMPTS):
-        (result,), doubts = validator.watched(lambda: _measure(validator, [pair], patience=2))
+        (result,), doubts = validator.watched(lambda: _measure(validator, [pair], _PERIODS, longer=2))
         if result.verdict == "pass" or not doubts or result.error == _DAMAGED:
             return result, []
     return replace(result, verdict="inconclusive"), doubts
 
 
-def _measure(validator: Validator, pairs: list[Pair], patience: int = 1) -> list[PairResult]:
-    expected_bps, stretch = validator.capacity.goodputs_bps(pairs), patience * validator.stretch(pairs)
+def _measure(validator: Validator, pairs: list[Pair], periods: tuple[int, int], longer: int = 1) -> list[PairResult]:
+    expected_bps, stretch = validator.capacity.goodputs_bps(pairs), longer * validator.stretch(pairs)
     with validator.running(Stream(validator.lab, *pair) for pair in pairs) as streams:
-        validator.run_for(_WARM_UP_PERIODS * stretch)
+        validator.run_for(periods[0] * stretch)
         first = [stream.flows[0].far.counters() for stream in streams]
-        validator.run_for(_MEASURED_PERIODS * stretch)
+        validator.run_for(periods[1] * stretch)
         last = [stream.flows[0].far.counters() for stream in streams]
         senders = [stream.flows[0].near.counters() for stream in streams]
     results = []
