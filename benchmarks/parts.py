@@ -21,7 +21,7 @@ class Part:
 
     @property
     def method(self) -> str:
-        """The docstring of the function that the first argument names, or else of the module.
+        """The docstring of the function that the first argument names, if it has one, or else the module's.
 
         It is read without an import, which would need all that the measurement needs.
         """
@@ -29,7 +29,8 @@ class Part:
         path = ROOT / "benchmarks" / module
         tree = ast.parse((path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
         functions = {each.name: each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef)}
-        return ast.get_docstring(functions.get(first.lstrip("-").replace("-", "_"), tree)) or ""
+        named = functions.get(first.lstrip("-").replace("-", "_"), tree)
+        return ast.get_docstring(named) or ast.get_docstring(tree) or ""
 
 
 @dataclass(frozen=True)

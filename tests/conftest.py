@@ -6,7 +6,7 @@ from mrclab import Lab
 from mrclab.model.topology_file import load_topology
 from nic_agent import compiled
 
-NOT_QUICK = {"root", "guest", "system", "both_dataplanes"}  # marks
+NOT_QUICK = {"root", "guest", "system", "both_dataplanes", "long"}  # marks
 SLOW_FIXTURES = {"_shared_labs", "browser"}
 
 # A shell starts a background job with Ctrl-C ignored, and the commands that the tests interrupt would inherit that.

@@ -20,7 +20,8 @@ from mrclab.workloads.dialing import channel_pair
 from mrclab.workloads.messages import SLOT_BYTES, Channel
 
 MAX_CONNECTIONS = 100  # at once. Each takes six of a process's usual 1,024 files, and further ones wait their turn
-_RESET = struct.pack("ii", 1, 0)  # linger for no time
+# What closing a socket does. Each resets until both its directions have ended, so even a killed process fakes no end.
+_RESET, _FINISH = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 _CHECK_S = 0.5  # how soon it notices that the lab has gone
 
 
@@ -53,6 +54,7 @@ class Forward:
             raise BadInput(f"cannot listen on {self.source}'s port {port}: {os.strerror(error.errno or 0)}") from None
         with ExitStack() as stack:
             stack.enter_context(listener)
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET)  # which its connections inherit
             for channel in self._open():  # so that a bad option is refused here
                 lab.background.call(channel.abort)
             stack.pop_all()
@@ -106,15 +108,13 @@ class Forward:
                 async with asyncio.TaskGroup() as pumps:
                     for tcp, channel in zip(sockets, channels, strict=True):
                         _End(self, self._lab, tcp, channel).start(pumps)
-                sockets = []
+                for tcp in sockets:
+                    tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _FINISH)
             except* LabError as failures:
                 self.resets += 1
                 self._on_error(str(failures.exceptions[0]))
             except* OSError:  # a program has reset its connection, which is passed on
                 pass
-            finally:
-                for tcp in sockets:
-                    tcp.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET)
 
     async def _connect(self) -> socket.socket:
         """A server may listen on any of its host's addresses."""
@@ -123,6 +123,7 @@ class Forward:
                 with self._lab.inside(self.destination):
                     far = stack.enter_context(socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET))
                 far.setblocking(False)
+                far.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET)
                 await self._loop.sock_connect(far, (address, self._far_port))
                 stack.pop_all()
                 return far

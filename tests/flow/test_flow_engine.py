@@ -111,6 +111,7 @@ def test_hashed_qps_take_the_very_switches_that_packets_do(shape, traffic, timel
         }
 
 
+@pytest.mark.long
 def test_it_agrees_with_packets_on_random_drills():
     """These are not the seeds of `benchmarks.flow_accuracy`, which the engine must not be fitted to."""
     found = []

@@ -198,6 +198,7 @@ def test_other_traffic_beside_a_month_is_refused():
         load_drill(drill | {"traffic": [*drill["traffic"], {"write": ["h70", "h71"]}]})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", full_size_drills())
 def test_a_drill_at_full_size_passes_and_its_control_is_measured_to_fail(name):
     passed, control = (

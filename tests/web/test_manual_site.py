@@ -18,7 +18,7 @@ FIRST_PAGES = {
     "how to write a drill": "drills",
     "--engine": "engines",
     "How do I inject a fault?": "faults",
-    "size_unit": "traffic",
+    "size_unit": "key-reference",
     "writing algorithms": "algorithms",
 }
 

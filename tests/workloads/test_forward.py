@@ -129,6 +129,24 @@ def test_curl_fetches_a_file_whole_while_a_spine_goes_silent_and_a_port_fails(de
     assert ":8000" not in default.run("h0", ["ss", "-ltn"]).stdout
 
 
+def test_a_killed_forward_resets_both_ends(tiny):
+    with ExitStack() as stack:
+        with tiny.inside("h1"):
+            server = stack.enter_context(socket.create_server(("127.0.0.1", 8001)))
+        server.settimeout(PATIENCE_S)
+        command = [*MRCLAB, "forward", "h0:8001", "h1:8001", "--name", tiny.name]
+        forward = stack.enter_context(subprocess.Popen(command, text=True, stderr=subprocess.PIPE))
+        stack.callback(forward.kill)
+        assert "now reaches" in forward.stderr.readline()
+        with tiny.inside("h0"):
+            client = stack.enter_context(socket.create_connection(("::1", 8001), PATIENCE_S))
+        served = stack.enter_context(server.accept()[0])
+        forward.kill()
+        for end in (client, served):
+            with pytest.raises(ConnectionResetError):
+                read_all(end)
+
+
 def qps_of(lab: Lab, host):
     with lab.nic(host) as nic:
         return nic.report().qps
