@@ -26,7 +26,9 @@ def test_the_site_builds_in_the_readers_order_and_can_be_searched(tmp_path):
     built = build(ROOT, tmp_path)
     assert built.returncode == 0, built.stderr
     home = (tmp_path / "index.html").read_text()
-    assert re.search("Start here.*Concepts.*How-tos.*Reference", home.partition("<article")[0], re.DOTALL)
+    assert re.search(
+        "Start here.*Learn SRv6.*Drill a fabric.*Study a cluster.*Reference", home.partition("<article")[0], re.DOTALL
+    )
     sections = json.loads((tmp_path / "search" / "search_index.json").read_text())["docs"]
     assert "concepts.html#trimming" in {section["location"] for section in sections}
     assert [page for page in tmp_path.glob("lessons/*/*.html") if "{{" in page.read_text()] == []
