@@ -1,6 +1,7 @@
 """Chaos runs are small seeded drills in virtual time, over random fabrics, transports, algorithms, traffic and faults,
 with PFC and drawn graphs among them. None may crash or deliver a wrong byte. In nine of ten, each fault either heals
-soon or spares a path, and then no QP may fail and all traffic must finish. In one of 25 the writes have no end. Then,
+soon or spares a path, and then no QP may fail and all traffic must finish: within 4,000 round trips, or 40,000 for
+RoCE under PFC, whose timeouts are long. In one of 25 the writes have no end. Then,
 45 round trips after the last fault, each must have a quarter of its max-min share and half of its earlier rate, and
 all together 85% of theirs.
 
@@ -58,8 +59,8 @@ def check(seeds: range, settings: dict[str, str]) -> int:
 
 
 def unsolved() -> None:
-    """**Known failures.** A larger sample, of seeds 200,000 to 229,999, has runs that break a rule, though none
-    crashes or delivers a wrong byte. `tests/virtual/unsolved` has each as a drill, and this checks them again.
+    """**Known failures.** `tests/virtual/unsolved` keeps runs from a sample of 30,000 that broke a rule, though none
+    crashed or delivered a wrong byte. This checks them again.
 
     - In `nscc-plain-fails`, an MRC QP fails although a path is left. It has two EVs in use, and that path is slow or
       long. Some of these fail under `nscc` too.

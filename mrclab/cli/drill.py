@@ -140,7 +140,11 @@ def drill(
         captures = [{link: out / f"{stem}.{link.replace(':', '-')}.pcap" for link in links if out} for stem in stems]
         return _in_turn(drills, captures, partial(_run_one, lab, engine, dataplane), retry, slower)
 
-    _conclude(_record(drills, run, engine, out, as_json), as_json)
+    results = _record(drills, run, engine, out, as_json)
+    for each in results if control else ():
+        if each.verdict == "pass":
+            output.warn(f"{each.name} passed, but a control should fail; tighten the checks, or change the control")
+    _conclude(results, as_json)
 
 
 def report(

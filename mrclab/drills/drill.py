@@ -31,6 +31,7 @@ from mrclab.results.wording import as_yaml
 MAX_DURATION_S = 10 * 365 * 86_400.0
 MAX_SLOWDOWN = 1000
 MAX_SEED = (1 << 63) - 1
+_MONTH_METRICS = ("network_cost", "effective_time", "restarts")  # reported of a month that asks for nothing
 _DESIGNS = Several(lambda word: parse_design(word).name, "the designs for mrclab compare, like [mrc, roce-16qp]")
 
 DrillSource = str | Path | Mapping[str, object]
@@ -197,7 +198,7 @@ def load_drill(
     events, rates = _timeline(replace(scope, traffic=planned), change, timeline or {})
     expectations = [_part(each).validate(Expectation).plan(each, planned) for each in _entries(scope, "expect")]
     may_miss_faults = file.end_early and any(isinstance(event, PlannedFault | FaultRate) for event in (*events, *rates))
-    return Drill(
+    drill = Drill(
         name=(printable(path.stem) if path else "drill") + "-control" * control,
         path=path,
         claim=file.claim,
@@ -218,6 +219,10 @@ def load_drill(
         expectations=expectations + implied_checks(expectations, planned, scope.duration_s, may_miss_faults),
         reports=[_part(each).validate(Report).plan(each, planned) for each in _entries(scope, "report")],
     )
+    if drill.is_month and not (drill.reports or any(each.metric in _MONTH_METRICS for each in expectations)):
+        whole = Selection(None, None, (0.0, drill.duration_s))
+        return replace(drill, reports=[Question(metric, whole) for metric in _MONTH_METRICS])
+    return drill
 
 
 def _changes(control: DrillControl, given: Mapping[str, object]) -> tuple[str, ...]:

@@ -52,8 +52,8 @@ def _paint_timeline(month: MonthSeries, uses: Iterable[str], marks: Mapping[int,
     for use, layer in zip(shown, layers, strict=True):
         canvas.name(USES[use], _COLOURS[use])
         canvas.hover(layer, USES[use])
-    for number, each in marks.items():
-        place = each.start_s / unit_s, 6 + 9 * (number % 3)
+    for order, (number, each) in enumerate(sorted(marks.items(), key=lambda mark: mark[1].start_s)):
+        place = each.start_s / unit_s, 6 + 9 * (order % 5)  # so that neighbours in time do not read as one number
         canvas.hover(canvas.axes.annotate(f"{number}", place, color=INK, ha="center", weight="bold"), each.what)
     canvas.axes.set(xlim=edges[[0, -1]], ylim=(0, 100 if uses is USES else None), xlabel=unit, ylabel="% of the time")
     width = f"Each column is {format_time((month.edges_s[-1] - month.edges_s[0]) / _COLUMNS)}."

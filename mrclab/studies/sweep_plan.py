@@ -164,7 +164,6 @@ def _shown(drill: Drill) -> dict[int, Question]:
 def _with_a_figure(drill: Drill) -> Drill:
     """A drill that asks for nothing gets its goodput measured, or the step time of its jobs."""
     metric = "step_time" if drill.trainings and len(drill.trainings) == len(drill.traffic) else "goodput"
-    metric = "network_cost" if drill.is_month else metric
     figure = Question(metric, Selection(None, None, (0.0, drill.duration_s)))
     return drill if _shown(drill) else replace(drill, reports=[figure])
 

@@ -206,3 +206,9 @@ def test_a_drill_at_full_size_passes_and_its_control_is_measured_to_fail(name):
     )
     assert (passed.verdict, control.verdict) == ("pass", "fail")
     assert any(check.verdict == "fail" and check.measured is not None for check in control.checks)
+
+
+def test_a_month_that_asks_for_nothing_says_what_it_lost():
+    asked = figures(run(drill := written({"at": "5h", "fault": "crash", "target": "h0", "for": "1min"})))
+    unasked = figures(run(drill | {"report": None}))
+    assert unasked == {metric: asked[metric] for metric in ("network_cost", "effective_time", "restarts")}

@@ -153,3 +153,13 @@ def test_the_linter_keeps_clocks_threads_and_sockets_below_the_lab(line, layer, 
 @pytest.mark.parametrize("program", [as_nobody(MRCLAB), ELSEWHERE], ids=["without root", "without Linux"])
 def test_the_flow_engine_needs_neither(program):
     assert "a model of rates" in mrclab("drill", "planes-or-tiers", "--engine", "flow", program=program).stdout
+
+
+@pytest.mark.parametrize(("bound", "status"), [("1%", 0), ("80%", 1)])
+def test_a_control_that_passes_is_pointed_out(bound, status, tmp_path):
+    drill = {"topology": "tiny", "duration": "20rtt", "traffic": [{"write": ["h0", "h1"]}]}
+    drill |= {"expect": [{"metric": "goodput", "at_least": bound}]}
+    drill |= {"control": {"timeline": [{"at": "0s", "fault": "down", "target": "h0:p0"}]}}
+    (file := tmp_path / "weak.yaml").write_text(json.dumps(drill))
+    said = mrclab("drill", file, "--engine", "virtual", "--control", status=status).stderr
+    assert ("weak-control passed, but" in said) == (status == 0)
