@@ -65,6 +65,7 @@ PERFORMANCE = Page(
             _timed("packet-rate", "packet_rate RELEASE", "root"),
             _timed("capacity", "capacity", "root"),
             _timed("steadiness", "steadiness", "root"),
+            _timed("forward", "forwarding", "root, iperf3"),
             _timed("file-size", "file_size", "root, 2.2 GiB of disk"),
         ],
         "Building and removing a lab": [_timed("lifecycle", "lifecycle", "root, Mininet")],
@@ -72,6 +73,7 @@ PERFORMANCE = Page(
         "Large jobs": [_timed("large-jobs", "large_jobs", "5 GB")],
         "Months": [_timed("long-runs", "months", "8 GB")],
         "PyTorch": [_timed("torch", "torch_allreduce", "root, PyTorch")],
+        "A class": [_timed("student", "teaching student", "QEMU"), _timed("recheck", "teaching recheck", "root, QEMU")],
     },
 )
 ACCURACY = Page(

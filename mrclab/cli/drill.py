@@ -141,9 +141,8 @@ def drill(
         return _in_turn(drills, captures, partial(_run_one, lab, engine, dataplane), retry, slower)
 
     results = _record(drills, run, engine, out, as_json)
-    for each in results if control else ():
-        if each.verdict == "pass":
-            output.warn(f"{each.name} passed, but a control should fail; tighten the checks, or change the control")
+    for name in (result.name for result in results if control and result.verdict == "pass"):
+        output.warn(f"{name} passed, but a control should fail; tighten the checks, or change the control")
     _conclude(results, as_json)
 
 

@@ -103,4 +103,4 @@ def check_recheck(folder, wanted, *options):
 if __name__ == "__main__":
     expected = make_class(place := Path(sys.argv[1]).absolute(), int(sys.argv[2]) - 5)
     began = time.monotonic()
-    print(f"{len(check_recheck(place, expected))} right rows in {time.monotonic() - began:.0f} s")
+    print(f"All {len(check_recheck(place, expected))} rows were right, after {time.monotonic() - began:.0f} s.")
