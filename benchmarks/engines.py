@@ -1,10 +1,6 @@
-"""**The kernel engine against the virtual one.** A sample of the shipped drills runs on both. Rates agree if they are
-within 3 points of line rate, and times if they are within one round trip. Each figure that does not agree is listed.
-`--all` runs every drill, which takes over ten minutes.
-
-The sample has `port-loss` and `lossy-nic-link`, on which the engines have differed most. Their rates are over two
-seconds or less in which packets are lost or trimmed at random. Seeds differ by as much, but for `lossy-nic-link` chance
-may not be the whole cause.
+"""**The kernel engine against the virtual one.** The shipped drills run on both. Rates agree if they are within 3
+points of line rate, and times if they are within one round trip. Each figure that does not agree is listed. Some are
+over a few seconds in which packets are lost or trimmed at random. Without `--all` it runs a sample, in two minutes.
 """
 
 import argparse

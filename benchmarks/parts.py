@@ -83,7 +83,7 @@ ACCURACY = Page(
     "engine, with another program or with published measurements. None has been compared with MRC hardware. "
     "[Engines](engines.md#what-is-real-and-what-is-modelled) says what is modelled.",
     {
-        "The packet engines": [_timed("engines", "engines", "root"), Part("htsim", "htsim HTSIM")],
+        "The packet engines": [_timed("engines", "engines --all", "root"), Part("htsim", "htsim HTSIM")],
         "The flow engine": [Part("flow-accuracy", "flow_accuracy --plot docs/images/flow-accuracy.svg")],
         "Step times": [Part("step-times", "step_times VTRAIN")],
         "Published jobs": [Part("published-jobs", "published_jobs")],

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.every_command import kernel, pages, simulated
 from benchmarks.every_command.bench import Bench
 from benchmarks.harness import row
+from mrclab.units import format_time
 
 PARTS = {
     "simulated": (simulated.drills, simulated.months, simulated.others, simulated.python, pages.pages),
@@ -36,8 +37,8 @@ def main() -> None:
     small, large = measure(parts, 1), measure(parts, 10)
     for (what, grows), seconds in small.items():
         more = large.get((what, grows))
-        later, ratio = (f"{more:.2f} s", f"{more / seconds:.1f}") if more else ("", "")
-        row({"What": what, "Small input": grows, "Time": f"{seconds:.2f} s", "Tenfold": later, "Ratio": ratio})
+        later, ratio = (format_time(more), f"{more / seconds:.1f}") if more else ("", "")
+        row({"What": what, "Small input": grows, "Time": format_time(seconds), "Tenfold": later, "Ratio": ratio})
 
 
 if __name__ == "__main__":

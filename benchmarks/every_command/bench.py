@@ -1,5 +1,6 @@
 """A folder of inputs of one size, and a stopwatch for what is run on them."""
 
+import gc
 import json
 import os
 import subprocess
@@ -37,6 +38,7 @@ class Bench:
             sys.exit(f"mrclab {words}: {result.stderr}")
 
     def time(self, what: str, grows: str, action: Callable[[], object]) -> None:
+        gc.collect()  # what an earlier call left is not this one's cost
         self.seconds[what, grows] = timed(action)
         note(f"{what}: {self.seconds[what, grows]:.2f} s")
 

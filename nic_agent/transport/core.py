@@ -405,10 +405,10 @@ class NicCore:
 
     def _receive_endpoint(self, packet: Packet, now: float, waited_s: float) -> None:
         peer, size = self._peers.get(packet.source), len(packet.body)
-        is_request = packet.opcode == wire.ENDPOINT_REQUEST and size >= wire.ERTH_BODY.size
-        if is_request and packet.source == self._address:
+        is_request = packet.opcode == wire.ENDPOINT_REQUEST
+        if is_request and packet.source == self._address:  # perhaps trimmed, and so shorter than a whole request
             self.echoes.on_return(packet, now)
-        elif is_request:
+        elif is_request and size >= wire.ERTH_BODY.size:
             mask = self.endpoint.on_request(packet, peer.routes if peer else None, waited_s)
             if peer is not None and mask is not None and peer.on_port_status(mask):
                 self._update_paths(packet.source, now)

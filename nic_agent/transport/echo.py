@@ -20,11 +20,11 @@ _NEXT_HEADER, _OPCODE = 20, 102
 _ACTIVE_USID, _NEXT_USID, _LATER_USIDS = slice(42, 44), slice(44, 46), slice(44, 54)
 _INNER_SOURCE, _INNER_DESTINATION = slice(62, 78), slice(78, 94)
 _IN_IPV6 = 41
-_ID_AND_CHECK = struct.Struct("!2xH 12x H")  # the start of a probe's body, which a trimmed one still has
+_ID_AND_CHECK = struct.Struct("!2xH 4x I")  # the start of a probe's body, which a trimmed one still has
 
 
 def _check_of(probe_id: int) -> int:
-    """Goes in the place of the timestamp. A stub has no iCRC, and with a damaged id it would answer another probe."""
+    """Goes in the place of the port mask. A stub has no iCRC, and with a damaged id it would answer another probe."""
     return binascii.crc_hqx(probe_id.to_bytes(2), 0xFFFF)
 
 
@@ -56,7 +56,7 @@ class Echoes:
         self._rtts_s.pop(probe_id, None)
         is_data = dscp in (wire.DSCP_NO_TRIM, *self._nic.trim_dscps[:2])
         traffic_class = dscp << 2 | wire.ECT * is_data
-        body = wire.ERTH_BODY.pack(probe_id, wire.OP_EV_PROBE, 0, _check_of(probe_id))
+        body = wire.ERTH_BODY.pack(probe_id, wire.OP_EV_PROBE, _check_of(probe_id), 0)
         framer = self._framers[plane, address]
         self._outbox.append(framer.packet(wire.ENDPOINT_REQUEST, traffic_class, body, bytes(padding)))
         return probe_id

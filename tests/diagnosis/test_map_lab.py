@@ -17,6 +17,7 @@ from mrclab.diagnosis.findings import FabricMap, Finding
 from mrclab.diagnosis.mapper import map_fabric
 from mrclab.gauges.overload import Overload, OverloadGauge
 from mrclab.model.paths import path_over
+from nic_agent.codec import wire
 
 
 def named(found):
@@ -207,3 +208,13 @@ def test_unlimited_links_and_ecmp():
 @pytest.mark.parametrize("duration", ["0", "2h"])
 def test_bad_durations(tiny, duration):
     assert mrclab("map", "--for", duration, lab=tiny, status=2).stderr.startswith("mrclab: ")
+
+
+def test_a_probe_that_a_full_queue_trims_still_comes_back():
+    with Lab.up("tiny", {"queue": "0.1bdp"}, private=True) as lab, lab.nic("h0") as nic:
+        lab.fault("rate", "p0-leaf0:spine0", "1mbit")
+        loop = path_over(lab.layout, lab.layout.host("h0"), lab.layout.host("h0"), 0, 0)
+        probes = nic.probe([(0, loop.address)] * 12, padding=3000, dscp=wire.DSCP_TRIMMABLE)
+        wait_for(lambda: None not in nic.probe_results(probes))
+        trims = sum(port.trims for port in lab.port_counters().values())
+        assert nic.probe_results(probes).count(math.inf) == trims > 0

@@ -27,6 +27,12 @@ DRILLS["a map, and a lost port"] = {
     "traffic": [{"incast": "all", "to": "h0", "size": "128KiB"}],
     "timeline": [{"at": "0s", "map": "report", "every": "8rtt"}, {"at": "2rtt", "fault": "down", "target": "h0:p1"}],
 }
+DRILLS["a map whose probes are trimmed"] = {
+    "topology": {"planes": 1, "leaves": 2, "spines": 1, "hosts_per_leaf": 3},
+    "duration": "50rtt",
+    "traffic": [{"permutation": "all"}],
+    "timeline": [{"at": "2rtt", "map": "report"}],
+}
 
 
 def outcome(source, encoded):
