@@ -126,7 +126,8 @@ def test_other_endings_leave_nothing_either(tmp_path, ending):
         if ending == "down":
             mrclab("down", "--name", NAME)
             terminal.type("pingall", until="has been taken down")
-        else:
+        else:  # readline misses a signal that comes after it has printed the prompt, but before it sleeps
+            wait_for(lambda: "(sleeping)" in Path(f"/proc/{terminal.process.pid}/status").read_text())
             terminal.process.send_signal(signal.SIGHUP if ending == "hang-up" else signal.SIGKILL)
         terminal.process.wait(60)
     if ending == "kill":

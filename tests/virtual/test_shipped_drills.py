@@ -8,6 +8,8 @@ from mrclab.drills import load_drill
 from mrclab.reading.shipped import shipped_names
 from virtual.control import run_control
 
+pytestmark = pytest.mark.long
+
 NAMES = [name for name in shipped_names("drills") if name != "tcp"]
 NEED_RETIREMENT = ("link-down", "link-silent", "spine-silent", "spine-reboot", "startup")
 

@@ -12,6 +12,8 @@ from mrclab.web.jobs import KINDS, Jobs
 from mrclab.web.monitor import UNWATCHED_S, Monitor
 from nic_agent.transport.qp import STILL_WRITING_RTTS
 
+pytestmark = pytest.mark.long
+
 FABRICS = sorted(path.stem for path in (Path(__file__).parents[2] / "topologies").glob("*.yaml"))
 
 
