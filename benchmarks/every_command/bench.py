@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import note, timed
 
+HOSTS = "8 hosts"  # the small fabric
 PASSABLE = (0, 1, 4)  # a failed check, or a machine that fell behind, has still done the work
 
 

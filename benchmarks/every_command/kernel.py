@@ -2,9 +2,7 @@
 
 import subprocess
 
-from benchmarks.every_command.bench import Bench
-
-HOSTS = "8 hosts"
+from benchmarks.every_command.bench import HOSTS, Bench
 
 
 def running_lab(bench: Bench) -> None:

@@ -12,8 +12,7 @@ from urllib.request import Request, urlopen
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
-from benchmarks.every_command.bench import Bench
-from benchmarks.every_command.kernel import HOSTS
+from benchmarks.every_command.bench import HOSTS, Bench
 
 STORED = {
     ("a drill's page", HOSTS): "drilled/drill.html",

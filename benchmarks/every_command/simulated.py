@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from benchmarks.every_command.bench import Bench
+from benchmarks.every_command.bench import HOSTS, Bench
 from mrclab import Lab, map_fabric, time_collective, validate, write
 from mrclab.drills import load_drill, load_result, load_tables, run_drill
 
-HOSTS, RUNS = "8 hosts", "4 runs"
+RUNS = "4 runs"
 
 
 def _drill(bench: Bench) -> dict[str, object]:
