@@ -1,7 +1,7 @@
 """Chaos runs are small seeded drills in virtual time, over random fabrics, transports, algorithms, traffic and faults,
 with PFC and drawn graphs among them. None may crash or deliver a wrong byte. In nine of ten, each fault either heals
-soon or spares a path, and then no QP may fail and all traffic must finish: within 4,000 round trips, or 40,000 for
-RoCE under PFC, whose timeouts are long. In one of 25 the writes have no end. Then,
+soon or spares a path, and then no QP may fail and all traffic must finish within 4,000 round trips. RoCE under PFC
+can miss that, because two of its timeouts may last longer. In one of 25 the writes have no end. Then,
 45 round trips after the last fault, each must have a quarter of its max-min share and half of its earlier rate, and
 all together 85% of theirs.
 

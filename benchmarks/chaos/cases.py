@@ -11,7 +11,6 @@ from mrclab.model.topology_file import load_topology
 
 Keys = dict[str, Any]
 DURATION_RTTS = 4000  # a run ends with its traffic, so only one that hangs takes this long
-LOSSLESS_ROCE_RTTS = 40_000  # there one timeout outlasts all of a plane's buffers, which can be thousands
 MOST_PACKETS = 160  # of payload, in one traffic entry
 SHARING_EVERY = 25  # of the seeds, since such a run takes ten times as long
 BEFORE_RTTS, AFTER_RTTS = (30, 50), (120, 160)  # the windows of such a run, before its faults and long after them
@@ -38,8 +37,7 @@ def make_case(seed: int) -> Case:
         entry["transport"] = "roce"
     leaves_a_path = rng.random() < 0.9
     timeline = _timeline(rng, layout, hosts, transport.removesuffix("-pfc"), leaves_a_path)
-    longest = LOSSLESS_ROCE_RTTS if transport in ("roce-pfc", "roce-dcqcn") else DURATION_RTTS
-    drill = {"seed": seed, "topology": topology, "duration": f"{longest if leaves_a_path else 200}rtt"}
+    drill = {"seed": seed, "topology": topology, "duration": f"{DURATION_RTTS if leaves_a_path else 200}rtt"}
     drill |= {"end_early": True, "traffic": traffic, "timeline": timeline}
     return Case(drill, leaves_a_path)
 

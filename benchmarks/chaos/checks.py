@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from benchmarks.chaos.cases import AFTER_RTTS, BEFORE_RTTS, Case
+from benchmarks.chaos.cases import AFTER_RTTS, BEFORE_RTTS, DURATION_RTTS, Case
 from mrclab.drills import DrillResult, run_drill
 from mrclab.model.graph import Port
 from mrclab.model.layout import Layout
@@ -33,7 +33,7 @@ def run_case(case: Case) -> tuple[str | None, Counter[str]]:
     if case.is_about_shares:
         return _unfairness(result, seen), seen
     if not all(entry.finished for entry in traffic):
-        return f"a path existed, but the traffic had not finished after {case.drill['duration']}", seen
+        return f"a path existed, but the traffic had not finished after {DURATION_RTTS:,} round trips", seen
     seen.update({"transfers that ended": 1, "round trips that they took": round(result.duration_s / result.rtt_s)})
     return None, seen
 
